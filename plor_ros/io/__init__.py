@@ -1,0 +1,1 @@
+"""Files and messages in and out: images, labelled data, video, bags and models."""
