@@ -1,0 +1,3 @@
+from plor_ros.cli.main import main
+
+raise SystemExit(main())

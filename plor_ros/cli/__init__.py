@@ -1,0 +1,1 @@
+"""The `plor` command: one module for each subcommand."""

@@ -1,0 +1,58 @@
+"""The entry point of `plor`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from plor_ros import __version__
+from plor_ros.errors import InputError
+
+# plor_ros/cli/NAME.py has `add_arguments(parser)` and `run(arguments)`, which may return an exit
+# status. Only the chosen one is imported, and it leaves numba and OpenCV until `run`.
+COMMANDS = {
+    "train": "learn a model from labelled data",
+}
+
+BAD_INPUT = 2
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        arguments = _parser(argv[0] if argv else "").parse_args(argv)
+        status = import_module(f"plor_ros.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+        return status or 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing left to flush
+        return _BROKEN_PIPE
+    except InputError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    print("plor:", *cause.splitlines(), file=sys.stderr)
+    return BAD_INPUT
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    parser = _Parser(prog="plor", description="Label every pixel of a camera's frames on a CPU.")
+    parser.add_argument("--version", action="version", version=f"plor {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=description)
+        if name == chosen:
+            import_module(f"plor_ros.cli.{name}").add_arguments(command)
+    return parser
