@@ -46,8 +46,8 @@ def read_image(path: Path) -> np.ndarray:
         return decode_image(path.read_bytes())
 
 
-def decode_image(content: bytes | memoryview) -> np.ndarray:
-    """Return an encoded picture as (H, W, 3) uint8 BGR, upright by its EXIF tag."""
+def decode_image(content: bytes | memoryview, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
+    """Return an encoded picture, by default as (H, W, 3) uint8 BGR, upright by its EXIF tag."""
     content = bytes(content)
     with opened_image(content) as header:
         if header.mode == "F":
@@ -56,7 +56,7 @@ def decode_image(content: bytes | memoryview) -> np.ndarray:
             header.verify()  # libpng would print its own complaint
         elif header.format in ("JPEG", "MPO") and _JPEG_END not in content[-64:]:
             header.load()  # OpenCV 4 fills the rest of a truncated JPEG without a word
-    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
+    image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if image is None:
         raise InputError("the image is truncated or corrupt")
     return image
