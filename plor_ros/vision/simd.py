@@ -140,7 +140,8 @@ def _define_operator(name: str, integer_instruction: str, float_instruction: str
 
     apply = _binary(combine)
 
-    def select(left: Any, right: Any) -> Any:
+    # numba wants this signature to equal the lambda's, annotations included.
+    def select(left, right):  # type: ignore[no-untyped-def]
         if isinstance(left, Vector) or isinstance(right, Vector):
             return lambda left, right: apply(left, right)
 
