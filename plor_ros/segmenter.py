@@ -18,6 +18,7 @@ from plor_ros.vision.workers import Workers
 _PIPELINES = {
     "robot": "plor_ros.vision.robot.pipeline",
     "paper": "plor_ros.vision.paper.pipeline",
+    "paper-hkm": "plor_ros.vision.paper.pipeline",
 }
 
 

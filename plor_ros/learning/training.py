@@ -18,6 +18,7 @@ Progress = Callable[[str, int, int], None]  # phase, steps done, steps in the ph
 PRESETS = {
     "robot": "plor_ros.learning.robot.train",
     "paper": "plor_ros.learning.paper.train",
+    "paper-hkm": "plor_ros.learning.paper.train",
 }
 DEFAULT_PRESET = "robot"
 

@@ -1,0 +1,1 @@
+"""Training for the `paper` and `paper-hkm` presets."""

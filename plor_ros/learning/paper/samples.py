@@ -1,0 +1,101 @@
+"""Draw what training needs from labelled frames: descriptors, and the words of some windows.
+
+Each frame gets an equal share of a fixed total, so memory does not grow with the set.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from plor_ros.io.examples import Example
+from plor_ros.limits import UNKNOWN
+from plor_ros.vision.kernel import kernel
+from plor_ros.vision.paper.classifier import AFTER, BEFORE, WINDOW
+from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe
+from plor_ros.vision.pipeline import checked_frame
+
+MIN_GRADIENT = 2.0  # grey levels across two pixels, averaged over a patch
+DESCRIPTORS_PER_WINDOW = 40
+_EVEN_SHARE = 0.4  # of windows, spread evenly over a frame's classes; the rest go by area
+
+
+class DescribedFrame(NamedTuple):
+    descriptors: Descriptors
+    labels: np.ndarray  # (rows, columns) uint8: each cell's class, or UNKNOWN
+
+
+class Windows(NamedTuple):
+    members: np.ndarray  # (n, DESCRIPTORS_PER_WINDOW) indices into the frame's descriptors
+    labels: np.ndarray  # (n,) uint8: the class at each window's centre
+
+
+def describe_example(example: Example) -> DescribedFrame:
+    descriptors = describe(checked_frame(example.image), MIN_GRADIENT)
+    return DescribedFrame(descriptors, cell_labels(example.mask))
+
+
+def cell_labels(mask: np.ndarray) -> np.ndarray:
+    """Return the class at each cell's centre, or else any in the cell: strokes can be thin."""
+    whole = cv2.copyMakeBorder(
+        mask, 0, -mask.shape[0] % CELL, 0, -mask.shape[1] % CELL, cv2.BORDER_REPLICATE
+    )
+    lowest = cv2.erode(whole, np.ones((CELL, CELL), np.uint8), anchor=(0, 0))[::CELL, ::CELL]
+    centres = whole[CELL // 2 :: CELL, CELL // 2 :: CELL]
+    return np.where(centres == UNKNOWN, lowest, centres)
+
+
+def draw_descriptors(
+    frame: DescribedFrame, most: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return up to `most` labelled descriptors, and their classes."""
+    labels = frame.labels.ravel()[frame.descriptors.cells]
+    chosen = np.flatnonzero(labels != UNKNOWN)
+    if len(chosen) > most:
+        chosen = rng.choice(chosen, most, replace=False, shuffle=False)
+    return frame.descriptors.values.take(chosen, axis=0), labels[chosen]
+
+
+def draw_windows(frame: DescribedFrame, most: int, rng: np.random.Generator) -> Windows:
+    """Return up to `most` windows around labelled cells, each as a sample of its descriptors.
+
+    Neighbouring descriptors are nearly alike, so for the same cost many sampled histograms teach
+    more than a few whole ones.
+    """
+    described = np.zeros(frame.labels.shape, np.uint8)
+    described.ravel()[frame.descriptors.cells] = 1
+    window = np.ones((WINDOW, WINDOW), np.uint8)
+    usable = cv2.dilate(described, window, anchor=(BEFORE, BEFORE)).astype(bool)
+    centres = np.flatnonzero(usable & (frame.labels != UNKNOWN))
+    labels = frame.labels.ravel()[centres]
+    if len(centres) > most:
+        areas = np.bincount(labels)
+        evenly = 1 / (areas[labels] * np.count_nonzero(areas))
+        chances = (1 - _EVEN_SHARE) / len(labels) + _EVEN_SHARE * evenly
+        chosen = rng.choice(len(centres), most, p=chances)
+        centres, labels = centres[chosen], labels[chosen]
+    ranks = np.concatenate([[0], described.cumsum(dtype=np.int64)])
+    draws = rng.random((len(centres), DESCRIPTORS_PER_WINDOW))
+    return Windows(_draw_members(ranks, described.shape, centres, draws), labels)
+
+
+@kernel
+def _draw_members(
+    ranks: np.ndarray, shape: tuple[int, int], centres: np.ndarray, draws: np.ndarray
+) -> np.ndarray:
+    """Take a descriptor from each equal part of a window. `ranks` counts those before a cell."""
+    rows, columns = shape
+    members = np.empty(draws.shape, np.int32)
+    inside = np.empty(WINDOW * WINDOW, np.int32)
+    for window, centre in enumerate(centres):
+        row, column = centre // columns, centre % columns
+        left, right = max(column - BEFORE, 0), min(column + AFTER, columns)
+        count = 0
+        for line in range(max(row - BEFORE, 0), min(row + AFTER, rows)):
+            for index in range(ranks[line * columns + left], ranks[line * columns + right]):
+                inside[count] = index
+                count += 1
+        for part in range(draws.shape[1]):
+            place = int((part + draws[window, part]) * count / draws.shape[1])
+            members[window, part] = inside[min(place, count - 1)]
+    return members

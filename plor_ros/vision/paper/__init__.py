@@ -1,0 +1,1 @@
+"""Aldavert et al. 2009, "Efficient Object Pixel-Level Categorization using Bag of Features"."""
