@@ -78,7 +78,7 @@ def _split_nodes(
     groups: np.ndarray,
     first: int,
 ) -> None:
-    """Fit each node's centres, sort its members by branch, and put the branches' sizes in groups."""
+    """Fit each node's centres, sort its members by branch, and count them in `groups`."""
     for node in range(first, min(first + _NODES_PER_JOB, len(begins))):
         members = descriptors[begins[node] : begins[node] + sizes[node]]
         fit_centres(members[:_MAX_FITTED], centres[node])

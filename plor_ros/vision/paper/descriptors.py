@@ -158,7 +158,7 @@ def _sum_gradients(
 
 @inline
 def _sum_bins(sums: np.ndarray, top: int, strip: np.ndarray, bins: np.ndarray) -> None:
-    """Fill bins[c] with the histogram of the 5x5 cells from (top, c): what an integral image gives."""
+    """Fill bins[c] with the histogram of the 5x5 cells from (top, c), by direct sums."""
     columns = sums.shape[1]
     step = columns * ORIENTATIONS
     for column in range(columns - 1):

@@ -67,11 +67,11 @@ class PaperPipeline:
 
     def words(self, sums: np.ndarray) -> np.ndarray:
         """Return (rows, columns, words a cell) int32 words from a frame's `orientation_sums`."""
-        words = empty_words(sums.shape[:2], self.codebook)
+        words = np.full((*sums.shape[:2], self.codebook.words_per_descriptor), NO_WORD, np.int32)
 
         def fill(begin: int) -> None:
             descriptors = describe_rows(sums, self.min_gradient, begin, begin + _BAND_ROWS)
-            place_words(descriptors, self.codebook, words)
+            _scatter(self.codebook.look_up(descriptors.values), descriptors.cells, words)
 
         self._workers.map(fill, range(0, len(words), _BAND_ROWS))
         return words
@@ -100,13 +100,13 @@ class PaperPipeline:
         return np.clip(scores, -MAX_LOG_ODDS, MAX_LOG_ODDS, out=scores)
 
 
-def empty_words(grid_shape: tuple[int, ...], codebook: Codebook) -> np.ndarray:
-    return np.full((*grid_shape, codebook.words_per_descriptor), NO_WORD, np.int32)
-
-
-def place_words(descriptors: Descriptors, codebook: Codebook, words: np.ndarray) -> None:
-    """Write each descriptor's words into its cell of the grid."""
+def word_grid(
+    descriptors: Descriptors, codebook: Codebook, grid_shape: tuple[int, ...]
+) -> np.ndarray:
+    """Return what `PaperPipeline.words` does, from a whole frame's descriptors."""
+    words = np.full((*grid_shape, codebook.words_per_descriptor), NO_WORD, np.int32)
     _scatter(codebook.look_up(descriptors.values), descriptors.cells, words)
+    return words
 
 
 @kernel

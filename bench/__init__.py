@@ -1,0 +1,1 @@
+"""Every published figure, measured again: `python -m bench [SECTION ...]`."""

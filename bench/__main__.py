@@ -1,0 +1,45 @@
+"""Measure the figures in the README and docs.
+
+PLOR_DATA names the folder of data sets, and PLOR_PEER the folder of the CNN that is compared with.
+A section that needs one of them and lacks it is skipped.
+"""
+
+import argparse
+import sys
+from importlib import import_module
+
+import cv2
+
+from bench.inputs import Unavailable
+
+# Each is a module of this package with a `run()` that prints its figures.
+SECTIONS = {
+    "paper": "the paper presets: time per frame, threads, training and accuracy",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        description=__doc__,
+        epilog="sections:\n" + "\n".join(f"  {name:14}{text}" for name, text in SECTIONS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    names = parser.parse_args().sections or list(SECTIONS)
+    for name in names:
+        if name not in SECTIONS:
+            parser.error(f"no section is called {name!r}: use {', '.join(SECTIONS)}")
+
+    for name in names:
+        print(f"\n== {name}: {SECTIONS[name]}", flush=True)
+        cv2.setNumThreads(1)  # or OpenCV would lend a one-thread contender its pool
+        try:
+            import_module(f"bench.{name}").run()
+        except Unavailable as reason:
+            print(f"skipped: {reason}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
