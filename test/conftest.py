@@ -21,3 +21,12 @@ def paper_model(tmp_path_factory):
 def robot_model(tmp_path_factory):
     """The path of a small `robot` model of the synthetic scenes."""
     return _trained(tmp_path_factory, preset="robot", trees=128)
+
+
+@pytest.fixture
+def ros():
+    """A namespace to start nodes in, and a node to talk to them: see ros_harness.py."""
+    from ros_harness import Ros
+
+    with Ros() as graph:
+        yield graph

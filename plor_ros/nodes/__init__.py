@@ -1,0 +1,1 @@
+"""The ROS 2 nodes and the plumbing that they share. Only this room imports rclpy."""

@@ -1,0 +1,33 @@
+"""Build ROS messages from arrays and bytes."""
+
+import array
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
+
+from plor_ros.io.encodings import image_fields
+from plor_ros.io.images import encode_jpeg
+
+
+def byte_field(content: np.ndarray | bytes) -> array.array:
+    """Return a value for a `uint8[]` field. rclpy copies any other type one element at a time."""
+    field = array.array("B")
+    field.frombytes(content.data if isinstance(content, np.ndarray) else content)
+    return field
+
+
+def image_message(pixels: np.ndarray, header: Header) -> Image:
+    """Return a bgr8 or mono8 Image."""
+    return Image(header=header, **image_fields(pixels, byte_field))
+
+
+def jpeg_message(pixels: np.ndarray, header: Header) -> CompressedImage:
+    encoding = "mono8" if pixels.ndim == 2 else "bgr8"
+    description = f"{encoding}; jpeg compressed {encoding}"
+    return CompressedImage(header=header, format=description, data=byte_field(encode_jpeg(pixels)))
+
+
+def nanoseconds(stamp: Time) -> int:
+    return int(stamp.sec) * 10**9 + int(stamp.nanosec)

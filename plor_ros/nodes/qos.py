@@ -1,0 +1,12 @@
+"""The quality-of-service profiles of all topics."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+# Per-frame topics. Reliable, because RViz subscribes so, and because default Fast DDS loses large
+# best-effort messages. The depth rides out a hiccup; a subscriber empties it at once.
+STREAM = QoSProfile(depth=5, reliability=ReliabilityPolicy.RELIABLE)
+BEST_EFFORT_STREAM = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+# State that a late joiner must get: a model, class names, a status.
+LATCHED = QoSProfile(
+    depth=1, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
+)

@@ -1,0 +1,99 @@
+"""One camera's frames on their way through a node: received, thinned, decoded and answered."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from rclpy.node import Node
+from std_msgs.msg import Header
+
+from plor_ros.errors import InputError
+from plor_ros.io.encodings import frame_from_message
+from plor_ros.nodes.camera import CAMERA_SETTINGS, CameraMessage, CameraSubscription
+from plor_ros.nodes.health import Report, StreamHealth
+from plor_ros.nodes.newest import NewestWins
+from plor_ros.nodes.settings import Setting, Settings
+
+STREAM_SETTINGS = (
+    *CAMERA_SETTINGS,
+    Setting(
+        "max_rate",
+        0.0,
+        "The most frames a second to answer from each camera. 0 answers all.",
+        limits=(0, 1000),
+        live=True,
+    ),
+)
+
+# Publishes the answer to a frame, and returns whether it could: there may be no model yet.
+Answer = Callable[[np.ndarray, Header], bool]
+
+
+class CameraStream:
+    """Has `worker` call `answer` on a camera's newest frame, while `wanted()` says so.
+
+    The executor's thread only hands messages over, so a fast camera never builds a queue.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        camera: str,
+        settings: Settings,
+        worker: NewestWins,
+        wanted: Callable[[], bool],
+        answer: Answer,
+    ) -> None:
+        self._logger = node.get_logger()
+        self._settings = settings
+        self._worker = worker
+        self._wanted = wanted
+        self._answer = answer
+        self._health = StreamHealth()
+        self._last_due = -math.inf
+        self._subscription = CameraSubscription(
+            node, camera, settings["image_transport"], self._receive
+        )
+        self.topic = self._subscription.topic
+
+    def close(self) -> None:
+        self._subscription.close()
+
+    def report(self) -> Report:
+        report = self._health.report(
+            self._settings["frame_timeout"], self._subscription.explain_silence
+        )
+        reliability = "reliable" if self._subscription.reliable else "best effort"
+        return report._replace(
+            values={"topic": self.topic, "reliability": reliability, **report.values}
+        )
+
+    def _receive(self, message: CameraMessage) -> None:
+        arrival = self._health.received()
+        if not self._wanted() or not self._is_due(arrival):
+            return
+        if self._worker.submit(partial(self._process, message, arrival), key=self):
+            self._health.dropped()
+
+    def _is_due(self, now: float) -> bool:
+        rate = self._settings["max_rate"]
+        if not rate:
+            return True
+        due = self._last_due + 1 / rate
+        if now < due:
+            return False
+        # Keeping to a schedule stops jitter from lowering the rate; after a pause it starts anew.
+        self._last_due = max(due, now - 0.5 / rate)
+        return True
+
+    def _process(self, message: CameraMessage, arrival: float) -> None:
+        try:
+            frame = frame_from_message(message, self._settings["bit_depth"])
+            if self._answer(frame, message.header):
+                self._health.answered(arrival)
+        except InputError as error:
+            self._health.malformed(str(error))
+            self._logger.warning(
+                f"skipped a frame of {self.topic}: {error}", throttle_duration_sec=5
+            )
