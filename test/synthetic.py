@@ -30,7 +30,10 @@ def scene(seed, width=240, height=180):
     order = rng.permutation(3)
     mask = np.full((height, width), order[0], np.uint8)
     for class_id, across in zip(order[1:], (0.22, 0.78), strict=True):
-        centre = int(width * (across + rng.uniform(-0.05, 0.05))), int(height * rng.uniform(0.3, 0.7))
+        centre = (
+            int(width * (across + rng.uniform(-0.05, 0.05))),
+            int(height * rng.uniform(0.3, 0.7)),
+        )
         cv2.circle(mask, centre, int(width * 0.24), int(class_id), -1)
     rows, columns = np.mgrid[:height, :width] * (240 / width)
     waves = [np.sin(rows * 0.8), np.sin(columns * 0.8), np.sin(rows * 0.6) * np.sin(columns * 0.6)]

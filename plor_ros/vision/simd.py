@@ -25,7 +25,7 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: type = np.float32) -> np.
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 512, np.uint8)
     start = -memory.ctypes.data % 64
-    return memory[start:start + size].view(dtype).reshape(shape)
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):
@@ -96,6 +96,16 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, index, vector), emit
+
+
+@intrinsic
+def store_scalar(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = context.cast(builder, args[2], value, array.dtype)
+        builder.store(element, _address(context, builder, signature, args, array.dtype))
+        return context.get_dummy_value()
+
+    return types.none(array, index, value), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -258,6 +268,17 @@ evens = _selection(lambda width: range(0, width, 2))
 odds = _selection(lambda width: range(1, width, 2))
 low_half = _selection(lambda width: range(width // 2))
 high_half = _selection(lambda width: range(width // 2, width))
+
+
+@intrinsic
+def interleave(_: Any, first: Any, second: Any) -> Any:
+    """Return a vector twice as wide whose evens are `first` and whose odds are `second`."""
+    order = [lane // 2 + lane % 2 * first.width for lane in range(2 * first.width)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.shuffle_vector(args[0], args[1], _constant(order))
+
+    return Vector(first.dtype, 2 * first.width)(first, second), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
