@@ -14,6 +14,7 @@ from plor_ros.errors import InputError
 # status. Only the chosen one is imported, and it leaves numba and OpenCV until `run`.
 COMMANDS = {
     "train": "learn a model from labelled data",
+    "demo": "train on an example and run the nodes on it",
 }
 
 BAD_INPUT = 2

@@ -63,7 +63,7 @@ class _Loop(threading.Thread):
         super().__init__(name="executor", daemon=True)
         self._node_class = node_class
         self._stopping = False
-        self._wake: Callable[[], None] = lambda: None
+        self._wake: Callable[[], object] = lambda: None
 
     def run(self) -> None:
         require_ros()

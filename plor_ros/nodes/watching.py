@@ -1,0 +1,75 @@
+"""Listen to a running segmenter from a program that is not itself a node."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import Image
+
+from plor_ros.errors import InputError
+from plor_ros.io.encodings import frame_from_message
+from plor_ros.nodes import qos
+from plor_ros.nodes.messages import nanoseconds
+from plor_ros.nodes.process import NodeProcess
+
+_FIRST_MASK_PATIENCE = 300.0  # seconds; a slow board may have kernels to compile
+
+
+class Watched(NamedTuple):
+    rate: float  # masks a second
+    latencies: list[float]  # seconds from each frame's stamp to its mask's arrival
+    overlays: list[np.ndarray]
+
+
+@contextlib.contextmanager
+def temporary_node(name: str, namespace: str) -> Iterator[tuple[Node, SingleThreadedExecutor]]:
+    """Join the ROS graph for a while, and leave Ctrl-C to Python."""
+    with contextlib.ExitStack() as cleanup:
+        context = rclpy.Context()
+        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+        cleanup.callback(context.try_shutdown)
+        node = Node(name, namespace=namespace, context=context)
+        cleanup.callback(node.destroy_node)
+        executor = SingleThreadedExecutor(context=context)
+        cleanup.callback(executor.shutdown)
+        executor.add_node(node)
+        yield node, executor
+
+
+def watch(
+    namespace: str, nodes: Sequence[NodeProcess], seconds: float, keep: Sequence[int]
+) -> Watched:
+    """Time masks for `seconds` from the first. Keep the overlays at the positions in `keep`."""
+    arrivals: list[float] = []
+    latencies: list[float] = []
+    overlays: list[np.ndarray] = []
+    overlay_count = 0
+
+    def on_mask(mask: Image) -> None:
+        arrivals.append(time.monotonic())
+        latencies.append((time.time_ns() - nanoseconds(mask.header.stamp)) / 1e9)
+
+    def on_overlay(overlay: Image) -> None:
+        nonlocal overlay_count
+        if overlay_count in keep:
+            overlays.append(frame_from_message(overlay))
+        overlay_count += 1
+
+    with temporary_node("watcher", namespace) as (node, executor):
+        node.create_subscription(Image, "segmentation/mask", on_mask, qos.STREAM)
+        node.create_subscription(Image, "segmentation/overlay", on_overlay, qos.STREAM)
+        patience = time.monotonic() + _FIRST_MASK_PATIENCE
+        while time.monotonic() < (arrivals[0] + seconds if arrivals else patience):
+            executor.spin_once(0.1)
+            for child in nodes:
+                if child.process.poll() is not None:
+                    raise InputError(f"{child.name}_node has stopped: its reason is above")
+    if len(arrivals) < 2:
+        raise InputError(f"{len(arrivals)} masks arrived, which is too few to time")
+    return Watched((len(arrivals) - 1) / (arrivals[-1] - arrivals[0]), latencies, overlays)
