@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from plor_ros.vision.paper.classifier import NEVER, weight_steps
 
-COST = 10.0
-EPOCHS = 10
+COST = 400.0  # histograms of norm 1 are short vectors, so their weights must be let grow
+EPOCHS = 6  # of dual coordinate descent. Thirty gain under 0.1 points on Graz-02
 
 
 def fit_classifiers(

@@ -15,9 +15,9 @@ from plor_ros.vision.paper.classifier import AFTER, BEFORE, WINDOW
 from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe
 from plor_ros.vision.pipeline import checked_frame
 
-MIN_GRADIENT = 2.0  # grey levels across two pixels, averaged over a patch
-DESCRIPTORS_PER_WINDOW = 40
-_EVEN_SHARE = 0.4  # of windows, spread evenly over a frame's classes; the rest go by area
+MIN_GRADIENT = 1.0  # grey levels across two pixels, averaged over a patch
+DESCRIPTORS_PER_WINDOW = 30
+_EVEN_SHARE = 0.2  # of windows, spread evenly over a frame's classes; the rest go by area
 
 
 class DescribedFrame(NamedTuple):

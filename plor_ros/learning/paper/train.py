@@ -25,7 +25,7 @@ FOREST_DEFAULTS = {"trees": 5, "min_split_score": 0.05, "max_split_trials": 50}
 _FOREST_RANGES = {"trees": (1, MAX_TREES), "min_split_score": (0, 1), "max_split_trials": (1, 1000)}
 
 MAX_DESCRIPTORS = 2_000_000
-MAX_WINDOWS = 100_000
+MAX_WINDOWS = 200_000
 MAX_WINDOWS_PER_FRAME = 1000
 
 Arrays = dict[str, np.ndarray]
