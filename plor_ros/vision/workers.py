@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from plor_ros.errors import InputError
@@ -53,4 +54,4 @@ class Workers:
     def spans(self, length: int) -> list[tuple[int, int]]:
         """Cut 0..length into a (begin, end) for each thread, leaving out empty ones."""
         cuts = [length * share // self.count for share in range(self.count + 1)]
-        return [(begin, end) for begin, end in zip(cuts, cuts[1:], strict=False) if begin < end]
+        return [(begin, end) for begin, end in pairwise(cuts) if begin < end]

@@ -1,0 +1,69 @@
+"""Train the `robot` preset: grow each stage in turn, then refit all their weights together."""
+
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plor_ros.errors import InputError
+from plor_ros.io.examples import LabelledSet
+from plor_ros.learning.robot.frames import TrainingFrames
+from plor_ros.learning.robot.grow import grow_stage
+from plor_ros.learning.robot.refit import refit
+from plor_ros.learning.robot.views import Views
+from plor_ros.learning.training import Progress, TrainingOptions
+from plor_ros.vision.robot.blindness import detail_to_ask_for
+from plor_ros.vision.robot.forest import Forest
+from plor_ros.vision.robot.model import RobotModel
+from plor_ros.vision.robot.trees import BATCH
+from plor_ros.vision.workers import Workers
+
+
+class Plan(NamedTuple):
+    stride: int
+    trees: int
+    reach: int  # how many cells away a test may look
+    share: float  # of cells, the most doubtful first
+
+
+PLANS = [
+    Plan(stride=16, trees=256, reach=12, share=1.0),
+    Plan(stride=16, trees=256, reach=12, share=1.0),
+    Plan(stride=8, trees=192, reach=8, share=0.7),
+    Plan(stride=8, trees=192, reach=8, share=0.5),
+    Plan(stride=4, trees=128, reach=8, share=0.35),
+]
+MIN_TREES, MAX_TREES = 64, 4096
+UNIT = 1 / 64
+REFIT_STEPS = 1000
+
+
+def train(
+    data: LabelledSet, options: TrainingOptions, progress: Progress
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if options.min_split_score is not None or options.max_split_trials is not None:
+        raise InputError("S_min and T_max are settings of the paper preset, not of robot")
+    planned = sum(plan.trees for plan in PLANS)
+    trees = planned if options.trees is None else options.trees
+    if not MIN_TREES <= trees <= MAX_TREES:
+        raise InputError(f"the robot preset takes {MIN_TREES} to {MAX_TREES} trees, not {trees}")
+    workers = Workers(options.threads)
+    with closing(TrainingFrames(data, progress)) as frames:
+        views = Views(frames, np.random.default_rng(options.seed), workers)
+        stages = _grow(views, trees / planned, progress)
+        steps = min(REFIT_STEPS, int(40 * len(frames) * min(trees / planned, 1)) + 20)
+        for step in refit(stages, steps, views):
+            progress("refitting", step, steps)
+        model = RobotModel(frames.size, views.prior, stages, detail_to_ask_for(frames.details))
+    return model.to_file()
+
+
+def _grow(views: Views, scale: float, progress: Progress) -> list[Forest]:
+    counts = [max(round(plan.trees * scale / BATCH), 1) * BATCH for plan in PLANS]
+    stages: list[Forest] = []
+    for plan, count in zip(PLANS, counts, strict=True):
+        forest = Forest.empty(plan.stride, count, len(views.prior), UNIT, plan.share)
+        for done in grow_stage(stages, forest, plan.reach, views):
+            progress("growing trees", sum(map(len, stages)) + done, sum(counts))
+        stages.append(forest)
+    return stages

@@ -1,0 +1,78 @@
+"""From a frame to labels and confidence with a `robot` model."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+
+from plor_ros.limits import UNKNOWN
+from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling
+from plor_ros.vision.robot.blindness import is_blind
+from plor_ros.vision.robot.borders import pixel_labels
+from plor_ros.vision.robot.cascade import Cascade
+from plor_ros.vision.robot.model import RobotModel
+from plor_ros.vision.robot.scale import resized, working_size
+from plor_ros.vision.robot.scores import best_classes
+from plor_ros.vision.workers import Workers
+
+_KEPT_SIZES = 4  # cameras of different shapes that can take turns with no new buffers
+
+
+def build(
+    preset: str,
+    class_count: int,
+    settings: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    workers: Workers,
+) -> "RobotPipeline":
+    return RobotPipeline(RobotModel.from_file(class_count, settings, arrays), workers)
+
+
+class RobotPipeline:
+    def __init__(self, model: RobotModel, workers: Workers) -> None:
+        self.model = model
+        self._cascade = functools.lru_cache(_KEPT_SIZES)(
+            lambda size: Cascade(model.prior, model.stages, size, workers)
+        )
+
+    def label(self, frame: np.ndarray) -> Labelling:
+        height, width = frame.shape[:2]
+        size = working_size((width, height), self.model.size)
+        cascade = self._cascade(size)
+        scores = cascade.run(resized(frame, size)).scores.copy()
+        grey, cell_grey = cascade.pyramid.grey, cascade.pyramid.cell_grey
+        columns = cell_grey.shape[1]
+        if is_blind(cell_grey, self.model.min_detail):
+            return _nothing_seen((height, width), (*cell_grey.shape, len(scores)))
+
+        sharpness = np.ones(scores.shape[1:], np.float32)
+        cell_labels, confidence = best_classes(scores, sharpness)
+        labels = pixel_labels(scores, cell_labels, grey, cell_grey)
+        if size != (width, height):
+            labels = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        return Labelling(
+            labels,
+            cv2.resize(confidence[:, :columns], (width, height)),
+            lambda: _log_odds(scores[..., :columns] * sharpness[:, :columns]),
+        )
+
+
+def _nothing_seen(shape: tuple[int, int], cells: tuple[int, ...]) -> Labelling:
+    labels = np.full(shape, UNKNOWN, np.uint8)
+    return Labelling(
+        labels, np.zeros_like(labels), lambda: np.full(cells, -MAX_LOG_ODDS, np.float32)
+    )
+
+
+def _log_odds(scores: np.ndarray) -> np.ndarray:
+    """Turn (class, row, col) softmax scores into (row, col, class) log(p / (1 - p))."""
+    scores = np.maximum(scores - scores.max(axis=0), np.float32(-2 * MAX_LOG_ODDS))
+    odds = np.exp(scores)
+    # The winner's 1 is added last, or it would swamp its rivals' sum.
+    winners = scores == 0
+    odds *= ~winners
+    others = (odds.sum(axis=0) - odds) + (winners.sum(axis=0, dtype=np.float32) - winners)
+    log_odds = scores - np.log(others + np.float32(1e-30))
+    return np.ascontiguousarray(log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS).transpose(1, 2, 0))
