@@ -24,5 +24,5 @@ lint: setup
 
 $(VENV)/installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile -e ".[ros,test,lint]"
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -e ".[ros,test,lint]"
 	touch $@

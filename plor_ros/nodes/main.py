@@ -68,12 +68,14 @@ class _Loop(threading.Thread):
     def run(self) -> None:
         require_ros()
         _keep_freed_memory()
+        # A node takes only the cores that its parameters give it.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         import cv2
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.signals import SignalHandlerOptions
 
-        cv2.setNumThreads(1)  # a node takes only the cores that its parameters give it
+        cv2.setNumThreads(1)
         module, _, class_name = self._node_class.partition(":")
         node_class = getattr(import_module(module), class_name)
         if self._stopping:
