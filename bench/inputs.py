@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from plor_ros.io.examples import LabelledSet
-from plor_ros.io.images import list_files, read_image
+from plor_ros.io.images import read_image
 from plor_ros.io.labelled import open_labelled
+from plor_ros.io.listing import list_files
 from plor_ros.io.model_file import save_model
 from plor_ros.learning.training import TrainingOptions, train
 from plor_ros.vision.workers import available_cores

@@ -1,7 +1,6 @@
 """Image files and their bytes."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,30 +13,11 @@ from PIL import Image, UnidentifiedImageError
 from plor_ros.errors import InputError, naming
 from plor_ros.limits import MAX_PIXELS, check_frame_size
 
-IMAGE_SUFFIXES = frozenset(
-    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-)
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 _JPEG_END = b"\xff\xd9"
 
 # Our limit is below Pillow's, so its warning would only add lines to our refusal.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-def list_files(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """Return a folder's visible files of these kinds, with frame2 before frame10."""
-    with naming(folder):
-        paths = [
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in suffixes and path.name[0] != "." and not path.is_dir()
-        ]
-    return sorted(paths, key=_natural_order)
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"([0-9]+)", path.stem)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
 
 def read_image(path: Path) -> np.ndarray:

@@ -1,10 +1,65 @@
 """Open labelled data of any kind."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from plor_ros.io.examples import LabelledSet
-from plor_ros.io.folder import LabelledFolder
+from plor_ros.errors import InputError
+from plor_ros.io.exports.export import LabelledFiles, LabelledFrames
+from plor_ros.io.exports.formats import read_export
+from plor_ros.io.frames import open_frames
+from plor_ros.io.listing import is_bag, visible
+from plor_ros.io.sources import FrameSource, LabelledSource
+
+_FORMATS = "images/ and masks/, or a Pascal VOC, CVAT, LabelMe or COCO export"
 
 
-def open_labelled(path: str | Path) -> LabelledSet:
-    return LabelledFolder(Path(path))
+class DataOptions(NamedTuple):
+    topic: str | None = None  # a bag's camera
+    truth_topic: str | None = None
+    labels: Path | None = None  # an export whose labels are named after the data's frames
+    classes: Path | None = None  # names for the ids in masks, in place of the data's own
+
+
+_DEFAULTS = DataOptions()
+
+
+def open_labelled(path: str | Path, options: DataOptions = _DEFAULTS) -> LabelledSource:
+    data = open_data(Path(path), options)
+    if isinstance(data, LabelledSource):
+        return data
+    if is_bag(Path(path)):
+        raise InputError(f"{path}: no /ground_truth topic: pass --truth-topic or --labels")
+    raise InputError(f"{path}: no labels found: pass {_FORMATS}")
+
+
+def open_data(path: Path, options: DataOptions = _DEFAULTS) -> LabelledSource | FrameSource:
+    """Open frames with their labels if they have any, and by themselves if not."""
+    if options.labels:
+        if options.truth_topic:
+            raise InputError("pass either --labels or --truth-topic")
+        export = read_export(options.labels, options.classes)
+        if export is None:
+            raise InputError(f"{options.labels}: no labels found: pass {_FORMATS}")
+        return LabelledFrames(open_frames(path, options.topic), export)
+    if is_bag(path):
+        return _open_bag(path, options)
+    export = read_export(path, options.classes)
+    if options.topic or options.truth_topic:
+        raise InputError(f"{path}: only a bag has topics, and this is not one")
+    if export:
+        return LabelledFiles(export)
+    for part in visible(path) if path.is_dir() else []:
+        if part.is_dir() and part.name.lower() in ("train", "test", "val", "valid"):
+            raise InputError(f"{path}: it holds several splits: pass one, such as {part}")
+    return open_frames(path)
+
+
+def _open_bag(path: Path, options: DataOptions) -> LabelledSource | FrameSource:
+    from plor_ros.io.bags.camera import BagFrames  # only bags need rosbags
+    from plor_ros.io.bags.reader import Bag
+    from plor_ros.io.bags.truth import LabelledBag, truth_topic
+
+    bag = Bag(path)
+    if truth := truth_topic(bag, options.truth_topic):
+        return LabelledBag(bag, options.topic, truth, options.classes)
+    return BagFrames(bag, options.topic)

@@ -66,4 +66,10 @@ def check_two_classes(data: "LabelledSet", pixel_counts: Sequence[int]) -> None:
             ". With a classes.txt, 255 means unlabelled: if these are binary masks of 0 and 255, "
             "remove classes.txt"
         )
-    raise InputError(f"{data.name}: {found}, and training needs two classes{advice}")
+    raise InputError(f"{data.name}: {found}, and two classes are needed{advice}")
+
+
+def check_not_binary(data: "LabelledSet", pixel_counts: Sequence[int]) -> None:
+    """Refuse a set that labels only class 0, which is how binary masks read with a classes.txt."""
+    if not any(pixel_counts[1:]):
+        check_two_classes(data, pixel_counts)

@@ -12,7 +12,8 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
 from plor_ros.errors import InputError
-from plor_ros.io.frames import Frame, open_frames
+from plor_ros.io.frames import open_frames
+from plor_ros.io.sources import DEFAULT_RATE, Frame
 from plor_ros.nodes import qos
 from plor_ros.nodes.camera import compressed_topic
 from plor_ros.nodes.diagnostics import publish_diagnostics
@@ -20,7 +21,6 @@ from plor_ros.nodes.health import Level, Report
 from plor_ros.nodes.messages import image_message, jpeg_message
 from plor_ros.nodes.settings import Setting, Settings
 
-DEFAULT_RATE = 30.0
 SETTINGS = (
     Setting("source", "", "An image, a folder, a video, or a webcam such as /dev/video0."),
     Setting(

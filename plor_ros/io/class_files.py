@@ -1,0 +1,71 @@
+"""The text files that name classes: classes.txt, and CVAT's labelmap.txt with its colours."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from plor_ros.errors import InputError, naming
+from plor_ros.io.classes import Color, check_class_names
+from plor_ros.io.listing import composed
+
+BACKGROUND = "background"
+IGNORED = "__ignore__"  # LabelMe's name for unlabelled pixels
+
+# name:red,green,blue:parts:actions
+_LABELMAP_LINE = re.compile(
+    r"(.+?):\s*(?:(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(:[^:]*){0,2}"
+)
+
+
+class ClassList(NamedTuple):
+    names: tuple[str, ...]
+    colors: tuple[Color, ...] | None = None  # in masks, where the file states them
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError("not UTF-8 text: save it as UTF-8") from error
+
+
+def plain_name(name: str) -> str:
+    name = composed(name.strip())
+    return BACKGROUND if name == "_background_" else name
+
+
+def class_names(text: str) -> tuple[str, ...]:
+    """Return the names in a text that has one a line."""
+    lines = map(plain_name, text.split("\n"))
+    return _checked([name for name in lines if name and name != IGNORED])
+
+
+def read_classes(path: Path) -> ClassList:
+    with naming(path):
+        text = read_text(path)
+        return (
+            _labelmap(text) if path.name.lower() == "labelmap.txt" else ClassList(class_names(text))
+        )
+
+
+def _labelmap(text: str) -> ClassList:
+    names, colors = [], []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
+        fields = _LABELMAP_LINE.fullmatch(line)
+        if not fields or any(int(value or 0) > 255 for value in fields.group(2, 3, 4)):
+            raise InputError(f"line {number} is not `name:red,green,blue`")
+        names.append(plain_name(fields[1]))
+        if fields[2]:
+            colors.append((int(fields[2]), int(fields[3]), int(fields[4])))
+    if 0 < len(colors) < len(names):
+        raise InputError("some classes have a colour, and others none")
+    return ClassList(_checked(names), tuple(colors) or None)
+
+
+def _checked(names: list[str]) -> tuple[str, ...]:
+    if not names:
+        raise InputError("it names no class")
+    check_class_names(names)
+    return tuple(names)

@@ -1,0 +1,1 @@
+"""Labels in files, as people and annotation tools save them."""

@@ -1,0 +1,133 @@
+"""Where `plor segment` puts its results: mask files, an overlay video or a bag.
+
+Each is a context manager, which leaves nothing behind after an error.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from plor_ros.errors import InputError
+from plor_ros.io.frames import silence_video_libraries
+from plor_ros.io.images import encode_jpeg, encode_png
+from plor_ros.io.model_file import Model
+from plor_ros.io.outputs import Staging, check_output_file
+from plor_ros.io.sources import DEFAULT_RATE, Frame, Source
+from plor_ros.vision.drawing import Palette
+
+# OpenCV's wheels have no H.264 encoder.
+VIDEO_CODECS = {".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v", ".avi": "MJPG"}
+_LONGEST_JPEG_SIDE = 65500
+
+
+class Job(NamedTuple):
+    source: Source
+    model: Model
+    model_path: Path
+    min_confidence: float
+    overlays: bool
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.model_path, *self.source.files]
+
+
+class Writer(NamedTuple):
+    prepare: Callable[[Frame, np.ndarray, np.ndarray], Any]  # labels, confidence; on any thread
+    write: Callable[[Any], None] = lambda prepared: None  # in the frames' order
+
+
+@contextmanager
+def mask_files(folder: Path, job: Job) -> Iterator[Writer]:
+    """Write masks/NAME.png, overlays/NAME.jpg and classes.txt."""
+    palette = Palette(job.model.colors)
+    # Only our own earlier output may be replaced: other masks are somebody's labels.
+    is_ours = (folder / "overlays").is_dir() and not (folder / "images").exists()
+    inputs = {path.resolve() for path in job.inputs}
+
+    def write(name: str, content: bytes) -> None:
+        target = folder / name
+        if target.exists():
+            if target.resolve() in inputs or target.is_dir():
+                raise InputError(f"{target}: the output would overwrite an input")
+            if not is_ours and target.read_bytes() != content:
+                raise InputError(f"{target}: the output would overwrite labels: use another folder")
+        staging.write(name, content)
+
+    def prepare(frame: Frame, labels: np.ndarray, confidence: np.ndarray) -> None:
+        write(f"masks/{frame.name}.png", encode_png(labels))
+        if job.overlays and max(labels.shape) <= _LONGEST_JPEG_SIDE:
+            write(f"overlays/{frame.name}.jpg", encode_jpeg(palette.overlay(frame.image, labels)))
+
+    with Staging(folder) as staging:
+        write("classes.txt", "".join(f"{name}\n" for name in job.model.classes).encode())
+        yield Writer(prepare)
+        staging.publish_all()
+        (folder / "overlays").mkdir(exist_ok=True)
+
+
+@contextmanager
+def overlay_video(path: Path, job: Job) -> Iterator[Writer]:
+    """Frames take the size of the first one, less an odd row or column, as codecs demand."""
+    codec = VIDEO_CODECS.get(path.suffix.lower())
+    if codec is None:
+        raise InputError(f"{path}: a video's name must end in one of {', '.join(VIDEO_CODECS)}")
+    check_output_file(path, job.inputs)
+    palette = Palette(job.model.colors)
+    draft = f"video{path.suffix.lower()}"
+    video, size, frames = cv2.VideoWriter(), (0, 0), 0
+
+    def write(overlay: np.ndarray) -> None:
+        nonlocal size, frames
+        if not frames:
+            size = max(overlay.shape[1] & ~1, 2), max(overlay.shape[0] & ~1, 2)
+            rate = round(min(max(job.source.rate or DEFAULT_RATE, 1), 240), 2)
+            silence_video_libraries()
+            code = cv2.VideoWriter.fourcc(*codec)
+            if not video.open(str(staging.folder / draft), cv2.CAP_FFMPEG, code, rate, size):
+                raise InputError(f"{path}: cannot write a video of {size[0]}x{size[1]}")
+        video.write(cv2.resize(overlay, size))
+        frames += 1
+
+    with Staging(path.parent) as staging:
+        try:
+            yield Writer(lambda frame, labels, _: palette.overlay(frame.image, labels), write)
+        finally:
+            video.release()
+        # OpenCV does not report a failed write.
+        if not frames or not cv2.VideoCapture(str(staging.folder / draft), cv2.CAP_FFMPEG).grab():
+            raise InputError(f"{path}: the video could not be written; is the disk full?")
+        staging.publish(draft, path.name)
+
+
+@contextmanager
+def segmentation_bag(path: Path, job: Job) -> Iterator[Writer]:
+    """Write the segmenter's topics, with the headers and recording times of the input."""
+    from plor_ros.io.bags.writer import new_bag, stamped  # only bags need rosbags
+
+    palette = Palette(job.model.colors)
+    positions = itertools.count()
+
+    def prepare(frame: Frame, labels: np.ndarray, confidence: np.ndarray) -> Any:
+        images: dict[str, np.ndarray | bytes] = {"mask": labels, "confidence": confidence}
+        if job.overlays:
+            images["overlay/compressed"] = encode_jpeg(palette.overlay(frame.image, labels))
+        return frame, images
+
+    def write(prepared: Any) -> None:
+        frame, images = prepared
+        position = next(positions)
+        frame = stamped(frame, position, job.source.rate or DEFAULT_RATE)
+        if position == 0:
+            classes = job.model.classes
+            bag.write_label_info("/segmentation/label_info", frame, classes, job.min_confidence)
+        for name, image in images.items():
+            bag.write_image(f"/segmentation/{name}", frame, image)
+
+    with new_bag(path) as bag:
+        yield Writer(prepare, write)
