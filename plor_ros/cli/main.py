@@ -14,6 +14,11 @@ from plor_ros.errors import InputError
 # status. Only the chosen one is imported, and it leaves numba and OpenCV until `run`.
 COMMANDS = {
     "train": "learn a model from labelled data",
+    "segment": "label an image, a folder, a video or a bag",
+    "evaluate": "score a model on labelled data, or check it on a recording with no labels",
+    "pack": "turn labelled data into a bag",
+    "extract": "pick varied frames of a bag or video, for labelling",
+    "info": "describe a model, a bag or labelled data",
     "demo": "train on an example and run the nodes on it",
 }
 
@@ -41,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _BROKEN_PIPE
     except InputError as error:
         cause = str(error)
+    except ModuleNotFoundError as error:
+        cause = f"this needs the Python package {error.name}, which is not installed"
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     print("plor:", *cause.splitlines(), file=sys.stderr)

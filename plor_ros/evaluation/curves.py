@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plor_ros.evaluation.metrics import match_classes
-from plor_ros.vision.kernel import kernel
+from plor_ros.vision.kernel import inline, kernel
 from plor_ros.vision.pipeline import MAX_LOG_ODDS
 
 BINS = 4096
@@ -79,22 +79,47 @@ def _bin(scores: np.ndarray, bins: np.ndarray) -> None:
 
 @kernel
 def _pool(truth: np.ndarray, to_model: np.ndarray, bins: np.ndarray, out: np.ndarray) -> None:
-    height, width = truth.shape
     rows, columns, classes = bins.shape
+    tops, lefts = _cell_edges(truth.shape[0], rows), _cell_edges(truth.shape[1], columns)
     labelled = np.zeros((rows, columns), np.int32)
-    kinds = np.full(classes, _NOT_SHOWN)
-    for row in range(height):
-        cell_row = (2 * row + 1) * rows // (2 * height)
-        for column in range(width):
-            own = to_model[truth[row, column]]
-            if own >= 0:
-                cell_column = (2 * column + 1) * columns // (2 * width)
-                labelled[cell_row, cell_column] += 1
-                if own < classes:
-                    kinds[own] = _SHOWN
-                    out[_OWN, own, bins[cell_row, cell_column, own]] += 1
+    kinds = np.full(classes + 1, _NOT_SHOWN)
+    changes = np.empty(truth.shape[1], np.uint8)
+    for row in range(rows):
+        band = truth[tops[row] : tops[row + 1]]
+        if len(band) == 0:
+            continue
+        # Most cells hold one class. A vectorised pass finds them, and each is then counted at once.
+        first = band[0]
+        changes[:] = 0
+        for down in range(1, len(band)):
+            line = band[down]
+            for across in range(len(line)):
+                changes[across] |= line[across] ^ first[across]
+        for column in range(columns):
+            left, right = lefts[column], lefts[column + 1]
+            mixed = left == right
+            for across in range(left, right):
+                mixed |= (changes[across] | (first[across] ^ first[left])) != 0
+            weight = 1 if mixed else len(band) * (right - left)
+            for down in range(len(band) if mixed else 1):
+                for across in range(left, right if mixed else left + 1):
+                    own = to_model[band[down, across]]
+                    if own >= 0:
+                        labelled[row, column] += weight
+                        kinds[own] = _SHOWN
+                        if own < classes:
+                            out[_OWN, own, bins[row, column, own]] += weight
     for class_id in range(classes):
         histogram = out[kinds[class_id], class_id]
         for row in range(rows):
             for column in range(columns):
                 histogram[bins[row, column, class_id]] += labelled[row, column]
+
+
+@inline
+def _cell_edges(pixels: int, cells: int) -> np.ndarray:
+    """Return the first pixel whose centre lies in each cell, and then `pixels`."""
+    edges = np.empty(cells + 1, np.int64)
+    for cell in range(cells + 1):
+        edges[cell] = (2 * cell * pixels + cells - 1) // (2 * cells)
+    return edges
