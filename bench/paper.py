@@ -1,23 +1,24 @@
 """The paper presets on Graz-02: training, accuracy, and time per frame by stage."""
 
-import resource
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 
 from bench.figures import breakdown, figure
 from bench.inputs import cnn_peer, labelled, model_path, real_frames, trained_model
-from bench.timing import interleaved
+from bench.timing import interleaved, peak_megabytes
 from plor_ros import Segmenter
 from plor_ros.evaluation.curves import ScorePool
 from plor_ros.io.model_file import save_model
 from plor_ros.learning.training import TrainingOptions, train
 from plor_ros.vision.paper.descriptors import describe_rows, grid_shape, orientation_sums
 from plor_ros.vision.paper.pipeline import build, word_grid
+from plor_ros.vision.windows import best_rectangle
 from plor_ros.vision.workers import Workers
 
 TRAIN, TEST = "graz02/train", "graz02/test"
@@ -29,6 +30,7 @@ def run() -> None:
     measure_accuracy()
     measure_frames()
     measure_threads()
+    measure_windows()
 
 
 def measure_training() -> None:
@@ -62,7 +64,7 @@ def _timed_training(preset: str) -> tuple[dict[str, float], float]:
     progress("Saving", 0, 1)
     save_model(model, model_path(preset, TRAIN))
     progress("Saving", 1, 1)
-    return dict(phases), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return dict(phases), peak_megabytes(Path("/proc/self/status").read_text()) / 1000
 
 
 def measure_accuracy() -> None:
@@ -128,3 +130,25 @@ def measure_threads() -> None:
     ratio = times["threads=1"] / times["threads=2"]
     figure("paper: 1280x720, two threads against one", ratio, "x", at_least=1.5, aim=1.8)
     breakdown(times)
+
+
+def measure_windows() -> None:
+    segmenter = Segmenter.load(trained_model("paper", TRAIN))
+    results = {}
+
+    def segment(frame: np.ndarray) -> None:
+        results["last"] = segmenter.segment(frame)
+
+    steps = {
+        "segment": segment,
+        "window_score, first call": lambda _: results["last"].window_score((0, 0, 640, 480)),
+        "window_score, 16 px box": lambda _: results["last"].window_score((300, 200, 316, 216)),
+        "window_score, whole frame": lambda _: results["last"].window_score((0, 0, 640, 480)),
+        "best_window": lambda _: results["last"].best_window("car"),
+    }
+    times = interleaved(steps, real_frames(TEST, (640, 480)))
+    for name in list(steps)[1:]:
+        figure(f"paper: 640x480, {name}", 1000 * times[name], "us")
+    noise = [np.random.default_rng(seed).normal(size=(120, 160)) for seed in range(4)]
+    times = interleaved({"search": best_rectangle}, noise)
+    figure("640x480, the search for best_window on noise", 1000 * times["search"], "us")

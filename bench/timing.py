@@ -1,6 +1,5 @@
 """Time contenders so that a busy or throttled machine treats them alike."""
 
-import os
 import subprocess
 import sys
 import time
@@ -10,6 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.inputs import ROOT
+
+_MEASURED_PLOR = """
+import sys
+from plor_ros.cli.main import main
+status = main(sys.argv[1:])
+print(open("/proc/self/status").read())
+sys.exit(status)
+"""
 
 
 def interleaved(
@@ -38,11 +45,12 @@ class Cost(NamedTuple):
 
 def plor_command(*arguments: object) -> Cost:
     """Run `plor` with these arguments in a new process, and return what it took."""
-    program = "import sys; from plor_ros.cli.main import main; sys.exit(main(sys.argv[1:]))"
-    command = [sys.executable, "-c", program, *map(str, arguments)]
+    command = [sys.executable, "-c", _MEASURED_PLOR, *map(str, arguments)]
     start = time.perf_counter()
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True)
+    return Cost(time.perf_counter() - start, peak_megabytes(done.stdout))
+
+
+def peak_megabytes(process_status: str) -> float:
+    """Read the text of /proc/PID/status. `getrusage` would count the parent's peak as well."""
+    return int(process_status.rpartition("VmHWM:")[2].split()[0]) * 1024 / 1e6

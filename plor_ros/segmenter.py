@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Sequence
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import numpy as np
 from plor_ros.errors import InputError
 from plor_ros.io.model_file import SEGMENTATION, Model, load_model
 from plor_ros.limits import UNKNOWN
-from plor_ros.vision.pipeline import Labelling, Pipeline, checked_frame
+from plor_ros.vision.pipeline import Labelling, Pipeline, Votes, checked_frame
+from plor_ros.vision.windows import Window, WindowScorer
 from plor_ros.vision.workers import Workers
 
 # Each has `build(preset, class_count, settings, arrays, workers)`, which checks the model whole.
@@ -29,10 +32,11 @@ class Result:
     confidence  (H, W) uint8: the winning class's probability x 255
     """
 
-    def __init__(self, labelling: Labelling) -> None:
+    def __init__(self, labelling: Labelling, classes: Sequence[str] = ()) -> None:
         self.labels = labelling.labels
         self.confidence = labelling.confidence
         self._labelling = labelling
+        self._classes = classes
 
     def cell_scores(self) -> np.ndarray:
         """Return (rows, columns, classes) float32 log-odds on the model's grid over the frame."""
@@ -54,6 +58,29 @@ class Result:
         winner = rows, columns, self.labels[rows, columns]
         scores[leader], scores[winner] = scores[winner], scores[leader]
         return scores
+
+    def window_score(self, box: Sequence[float]) -> np.ndarray:
+        """Return (classes,) float32 log-odds for the pixels (left, top, right, bottom) as a whole.
+
+        This is the paper's equation 6. After the first call, its time does not depend on the box.
+        """
+        return self._windows.score(box)
+
+    def best_window(self, name: str) -> Window | None:
+        """Return the rectangle whose votes for a class add up highest; None if none favours it."""
+        if name not in self._classes:
+            raise InputError(f"no class is called {name!r}: use {', '.join(self._classes)}")
+        return self._windows.best(self._classes.index(name))
+
+    @cached_property
+    def _windows(self) -> WindowScorer:
+        if self._labelling.votes:
+            return WindowScorer(self._labelling.votes(), self.labels.shape)
+        scores = self.cell_scores()
+        (height, width), (rows, columns, classes) = self.labels.shape, scores.shape
+        cell_size = height / rows, width / columns
+        votes = Votes(scores, np.ones((rows, columns)), np.zeros(classes), cell_size, False)
+        return WindowScorer(votes, self.labels.shape)
 
 
 class Segmenter:
@@ -85,7 +112,7 @@ class Segmenter:
             raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence}")
         frame = checked_frame(frame)
         with self._turn:
-            result = Result(self._pipeline.label(frame))
+            result = Result(self._pipeline.label(frame), self.model.classes)
         if min_confidence > 0:
             # Doubtful pixels get all bits set, which is UNKNOWN.
             highest_refused = np.ceil(min_confidence * 255) - 1

@@ -11,6 +11,16 @@ from plor_ros.limits import check_frame_size
 MAX_LOG_ODDS = 30.0
 
 
+class Votes(NamedTuple):
+    """What each cell adds to a window. A window scores sum(sums) / sum(counts) + offsets."""
+
+    sums: np.ndarray  # (rows, columns, classes) float32
+    counts: np.ndarray  # (rows, columns)
+    offsets: np.ndarray  # (classes,)
+    cell_size: tuple[float, float]  # height and width in pixels
+    at_corners: bool  # whether a cell votes from its top left corner or from its centre
+
+
 class Labelling(NamedTuple):
     """One frame's answer. It shares no memory with the pipeline's later answers."""
 
@@ -19,6 +29,7 @@ class Labelling(NamedTuple):
     # Builds (rows, columns, classes) float32 log-odds within +-MAX_LOG_ODDS, for a grid of equal
     # cells that covers the frame.
     cell_scores: Callable[[], np.ndarray]
+    votes: Callable[[], Votes] | None = None  # None: each cell votes once, with its scores
 
 
 class Pipeline(Protocol):

@@ -61,6 +61,11 @@ class ClassGroup:
         votes, counts = _integrate(words[top : end + AFTER - 1], self.shifted)
         return _score(votes, counts, self.steps, self.offsets, begin - top, end - top)
 
+    def vote_image(self, words: np.ndarray) -> np.ndarray:
+        """Return L, as (rows, columns, GROUP) float32: the sum of w~ over each cell's words."""
+        votes, _ = _integrate(words, self.shifted)
+        return np.diff(np.diff(votes, axis=0), axis=1).astype(np.float32) * self.steps
+
 
 @kernel
 def _integrate(words: np.ndarray, shifted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """The `paper` and `paper-hkm` presets: descriptors, words, window scores, labels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from plor_ros.vision.paper.classifier import GROUP, NEVER, NO_WORD, ClassGroup
 from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe_rows, orientation_sums
 from plor_ros.vision.paper.forest import Forest
 from plor_ros.vision.paper.kmeans_tree import KMeansTree
-from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling, checked_array, checked_number
+from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling, Votes, checked_array, checked_number
 from plor_ros.vision.workers import Workers
 
 Codebook = Forest | KMeansTree
@@ -90,14 +90,25 @@ class PaperPipeline:
             _paint(best, winners, _CONFIDENCES, labels[lines], confidence[lines])
 
         self._workers.map(fill, self._workers.spans(len(words)))
-        return Labelling(labels, confidence, lambda: self.cell_scores(words))
+        return Labelling(
+            labels, confidence, lambda: self.cell_scores(words), lambda: self.votes(words)
+        )
 
     def cell_scores(self, words: np.ndarray) -> np.ndarray:
-        scores = np.empty((*words.shape[:2], len(self.bias)), np.float32)
-        for first, group in self._groups.items():
-            part = group.window_scores(words, 0, len(words))
-            scores[..., first : first + GROUP] = part[..., : group.size]
+        scores = self._by_class(words, lambda group: group.window_scores(words, 0, len(words)))
         return np.clip(scores, -MAX_LOG_ODDS, MAX_LOG_ODDS, out=scores)
+
+    def votes(self, words: np.ndarray) -> Votes:
+        sums = self._by_class(words, lambda group: group.vote_image(words))
+        counts = (words[..., 0] != NO_WORD) * words.shape[2]
+        offsets = np.concatenate([group.offsets[: group.size] for group in self._groups.values()])
+        return Votes(sums, counts, offsets, (CELL, CELL), at_corners=True)
+
+    def _by_class(self, words: np.ndarray, part: Callable[[ClassGroup], np.ndarray]) -> np.ndarray:
+        joined = np.empty((*words.shape[:2], len(self.bias)), np.float32)
+        for first, group in self._groups.items():
+            joined[..., first : first + GROUP] = part(group)[..., : group.size]
+        return joined
 
 
 def word_grid(
