@@ -1,0 +1,53 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from plor_ros.cli import example
+from plor_ros.cli.main import main
+from plor_ros.limits import UNKNOWN
+
+
+def test_every_class_has_strokes_and_no_frame_is_a_photograph():
+    photos = example.stroked_photos()
+    ids = np.unique(np.concatenate([photo.mask.ravel() for photo in photos]))
+    assert ids.tolist() == [*range(len(example.CLASSES)), UNKNOWN]
+    for photo in photos:
+        trained_on = cv2.resize(photo.image, example.FRAME_SIZE)
+        views = list(example.camera_views(photo.image))
+        assert min(cv2.absdiff(view, trained_on).mean() for view in views) > 5
+        assert len({view.tobytes() for view in views}) == example.FRAMES_PER_PHOTO
+
+
+def test_the_demo_prints_its_figures_saves_pictures_and_ends(tmp_path):
+    root = str(Path(__file__).parent.parent)
+    ended = subprocess.run(
+        [sys.executable, "-m", "plor_ros", "demo", "--seconds", "2", "--preset", "paper"],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([root, *sys.path]), "ROS_HOME": tmp_path},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert ended.returncode == 0 and "Traceback" not in ended.stderr, ended.stderr
+    assert re.search(r"Rate: \d+\.\d masks.*\nLatency.* \d+\.\d ms median", ended.stdout)
+    assert cv2.imread(str(tmp_path / "demo_output/overlay1.jpg")).shape == (480, 640, 3)
+    assert (tmp_path / "demo_output/demo.jpg").is_file()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["--source", "none.mp4"], "none.mp4: No such"), (["--seconds", "nan"], "--seconds must")],
+)
+def test_bad_input_is_refused_before_anything_is_written(
+    arguments, cause, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["demo", *arguments]) == 2
+    assert cause in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,110 @@
+"""What the nodes decide, without ROS."""
+
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from plor_ros.nodes.health import WINDOW, Level, StreamHealth
+from plor_ros.nodes.newest import NewestWins
+
+
+class Clock:
+    now = 100.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+def report(health):
+    return health.report(2.0, lambda: "a reason")
+
+
+def feed(health, clock, seconds, drop_every=None):
+    """Give it frames at 20 Hz, answered after 4 ms."""
+    for number in range(round(20 * seconds)):
+        arrival = health.received()
+        clock.now += 0.004
+        if drop_every and number % drop_every == 0:
+            health.dropped()
+        else:
+            health.answered(arrival)
+        clock.now += 0.046
+
+
+def test_health_gives_rate_latency_and_totals(clock):
+    health = StreamHealth(clock)
+    feed(health, clock, 10)
+    level, _, values = report(health)
+    assert level == Level.OK
+    assert float(values["rate_hz"]) == pytest.approx(20, abs=0.4)
+    assert (values["latency_ms"], values["answered"], values["dropped"]) == ("4.0", 200, 0)
+
+
+def test_silence_is_a_warning_at_start_and_then_an_error(clock):
+    health = StreamHealth(clock)
+    assert report(health)[:2] == (Level.WARN, "no frames yet: a reason")
+    feed(health, clock, 1)
+    clock.now += 5
+    assert report(health)[:2] == (Level.ERROR, "no frames for 5 s: a reason")
+    assert report(health).values["rate_hz"] == "0.0"
+
+
+def test_warnings_pass_but_totals_stay(clock):
+    health = StreamHealth(clock)
+    health.received()
+    health.malformed("too short")
+    assert report(health)[:2] == (Level.ERROR, "skipping malformed frames: too short")
+    feed(health, clock, 1)
+    assert report(health).level == Level.WARN
+    feed(health, clock, WINDOW, drop_every=2)
+    assert report(health).message.startswith("dropping frames")
+    feed(health, clock, WINDOW)
+    level, _, values = report(health)
+    assert (level, values["malformed"], values["dropped"]) == (Level.OK, 1, 30)
+
+
+def test_only_the_newest_job_runs_and_keys_take_turns():
+    worker, done = NewestWins("test"), []
+    busy, release, finished = threading.Event(), threading.Event(), threading.Event()
+    worker.submit(lambda: (busy.set(), release.wait()), "front")
+    busy.wait()
+    displaced = [
+        worker.submit(lambda job=job: done.append(job), job[0])
+        for job in [("rear", 1), ("front", 1), ("front", 2), ("rear", 2)]
+    ]
+    worker.submit(finished.set, "last")
+    release.set()
+    assert finished.wait(10)
+    worker.close()
+    assert displaced == [False, False, True, True]
+    assert done == [("rear", 2), ("front", 2)]
+
+
+def test_a_worker_that_dies_ends_the_process_with_status_1(tmp_path):
+    script = """
+import sys
+from rclpy.node import Node
+from plor_ros.nodes import main, newest, process
+
+class Doomed(Node):
+    def __init__(self):
+        super().__init__("doomed")
+        newest.NewestWins("worker").submit(lambda: 1 / 0)
+
+process.keep_dds_on_this_computer()
+main.NODES["doomed"] = "__main__:Doomed"
+sys.exit(main.run("doomed"))
+"""
+    command = [sys.executable, "-c", f"import os; os.environ['ROS_HOME'] = r'{tmp_path}'{script}"]
+    ended = subprocess.run(
+        command, cwd=Path(__file__).parent.parent, capture_output=True, text=True, timeout=60
+    )
+    assert ended.returncode == 1 and "ZeroDivisionError" in ended.stderr
