@@ -22,7 +22,9 @@ def table_row(setting):
     default = yaml.safe_dump([setting.default], default_flow_style=True).strip()[1:-1]
     default = default.replace("'", '"')
     live = "yes" if setting.live else "no"
-    return f"| `{setting.name}` | `{default}` | {setting.allowed()} | {live} | {setting.description} |"
+    return (
+        f"| `{setting.name}` | `{default}` | {setting.allowed()} | {live} | {setting.description} |"
+    )
 
 
 def test_the_manifest_has_the_version_of_the_package():

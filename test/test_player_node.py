@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 from sensor_msgs.msg import CompressedImage, Image
+from synthetic import scene
 
 from plor_ros.io.encodings import frame_from_message
 from plor_ros.nodes.messages import nanoseconds
-from synthetic import scene
 
 FRAMES = [scene(seed, 64, 48)[0] for seed in range(4)]
 
@@ -41,7 +41,9 @@ def test_a_video_loops_compressed_under_a_remapped_topic(ros, tmp_path):
     assert all(np.diff(np.argmin(errors, axis=1)) % len(FRAMES) == 1)
 
 
-@pytest.mark.parametrize(("file", "cause"), [(None, "holds no images"), ("1.png", "not a readable")])
+@pytest.mark.parametrize(
+    ("file", "cause"), [(None, "holds no images"), ("1.png", "not a readable")]
+)
 def test_a_bad_source_ends_it_with_one_line(ros, tmp_path, file, cause):
     if file:
         (tmp_path / file).write_text("no picture")

@@ -74,7 +74,10 @@ def frame_from_message(message: Any, bit_depth: int = 16) -> np.ndarray:
     """
     if is_depth(message):
         raise InputError(f"{_description(message)!r} is a depth image: use the camera's own topic")
-    pixels = _decompress(message) if hasattr(message, "format") else _unpack(message)
+    try:
+        pixels = _decompress(message) if hasattr(message, "format") else _unpack(message)
+    except cv2.error as error:
+        raise InputError(f"OpenCV cannot convert this {_description(message)!r} image") from error
     if pixels.dtype == np.uint8:
         return pixels
     return cv2.convertScaleAbs(pixels, alpha=255 / (2**bit_depth - 1))
