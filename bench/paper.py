@@ -14,10 +14,10 @@ from bench.inputs import cnn_peer, labelled, model_path, real_frames, trained_mo
 from bench.timing import interleaved, peak_megabytes
 from plor_ros import Segmenter
 from plor_ros.evaluation.curves import ScorePool
-from plor_ros.io.model_file import save_model
+from plor_ros.io.model_file import Model, save_model
 from plor_ros.learning.training import TrainingOptions, train
 from plor_ros.vision.paper.descriptors import describe_rows, grid_shape, orientation_sums
-from plor_ros.vision.paper.pipeline import build, word_grid
+from plor_ros.vision.paper.pipeline import PaperPipeline, build, word_grid
 from plor_ros.vision.windows import best_rectangle
 from plor_ros.vision.workers import Workers
 
@@ -97,14 +97,16 @@ def measure_frames() -> None:
         times = interleaved({"frame": segmenter.segment, "CNN peer": peer}, frames)
         ratio = times["CNN peer"] / times["frame"]
         figure(f"{preset}: 640x480, against the CNN peer", ratio, "x", at_least=required, aim=aim)
-        breakdown(times | interleaved(_stages(segmenter), frames))
+        breakdown(times | interleaved(stages(load_pipeline(segmenter.model)), frames))
 
 
-def _stages(segmenter: Segmenter) -> dict[str, Callable[[np.ndarray], object]]:
+def load_pipeline(model: Model) -> PaperPipeline:
+    return build(model.preset, len(model.classes), model.settings, model.arrays, Workers(1))
+
+
+def stages(pipeline: PaperPipeline) -> dict[str, Callable[[np.ndarray], object]]:
     """Return the steps of one frame, to be called in order."""
-    model, workers = segmenter.model, Workers(1)
-    pipeline = build(model.preset, len(model.classes), model.settings, model.arrays, workers)
-    made = {}
+    made, workers = {}, Workers(1)
 
     def gradients(frame: np.ndarray) -> None:
         made["sums"] = orientation_sums(frame, workers)

@@ -1,16 +1,16 @@
 """Fit a logistic regression of each class against the rest, with LIBLINEAR (section 3.1)."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from plor_ros.learning.training import Progress
 from plor_ros.vision.paper.classifier import NEVER, weight_steps
 
-COST = 400.0  # histograms of norm 1 are short vectors, so their weights must be let grow
+COST = 400.0  # histograms of norm 1 are short vectors, which need large weights
 EPOCHS = 6  # of dual coordinate descent. Thirty gain under 0.1 points on Graz-02
 
 
@@ -18,7 +18,7 @@ def fit_classifiers(
     window_words: np.ndarray,
     labels: np.ndarray,
     shape: tuple[int, int],
-    report: Callable[[int, int], None],
+    progress: Progress,
 ) -> dict[str, np.ndarray]:
     """Return `weights` of this (words, classes) shape and `bias`, from each window's words."""
     histograms = _histograms(window_words, shape[0])
@@ -26,7 +26,7 @@ def fit_classifiers(
     present = np.unique(labels)
     fitted = present[1:] if len(present) == 2 else present  # one of two mirrors the other
     for done, class_id in enumerate(fitted):
-        report(done, len(fitted))
+        progress("Fitting", done, len(fitted))
         solver = LogisticRegression(
             solver="liblinear",
             dual=True,
@@ -42,7 +42,7 @@ def fit_classifiers(
         weights[:, class_id], bias[class_id] = solver.coef_[0], solver.intercept_[0]
     if len(present) == 2:
         weights[:, present[0]], bias[present[0]] = -weights[:, present[1]], -bias[present[1]]
-    report(len(fitted), len(fitted))
+    progress("Fitting", len(fitted), len(fitted))
     steps = weight_steps(weights)
     return {"weights": np.rint(weights / steps) * steps, "bias": bias}
 

@@ -81,7 +81,7 @@ def draw_windows(frame: DescribedFrame, most: int, rng: np.random.Generator) -> 
 
 @kernel
 def _draw_members(
-    ranks: np.ndarray, shape: tuple[int, int], centres: np.ndarray, draws: np.ndarray
+    ranks: np.ndarray, shape: tuple[int, ...], centres: np.ndarray, draws: np.ndarray
 ) -> np.ndarray:
     """Take a descriptor from each equal part of a window. `ranks` counts those before a cell."""
     rows, columns = shape

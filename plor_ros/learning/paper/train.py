@@ -46,8 +46,7 @@ def train(
     words, labels = pool_windows(frames, len(data), codebook, options.seed)
     _check_textured(data, labels, 2)
     shape = codebook.word_count, len(data.classes)
-    words = words.reshape(len(words), -1)
-    return settings, arrays | fit_classifiers(words, labels, shape, partial(progress, "Fitting"))
+    return settings, arrays | fit_classifiers(words, labels, shape, progress)
 
 
 def forest_settings(options: TrainingOptions) -> dict[str, Any]:
@@ -97,7 +96,7 @@ def grow_codebook(
 def pool_windows(
     frames: Iterable[DescribedFrame], frame_count: int, codebook: Codebook, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return training windows' words, (n, descriptors, words each), and their classes."""
+    """Return training windows' words, a row each, and their classes."""
     rng = np.random.default_rng([seed, 2])
     # A forest past twice the paper's size gets fewer windows, to keep to the same memory.
     total = MAX_WINDOWS * 10 // max(codebook.words_per_descriptor, 10)
@@ -105,7 +104,8 @@ def pool_windows(
     words, labels = [], []
     for frame in frames:
         windows = samples.draw_windows(frame, share, rng)
-        words.append(codebook.look_up(frame.descriptors.values).take(windows.members, axis=0))
+        found = codebook.look_up(frame.descriptors.values).take(windows.members, axis=0)
+        words.append(found.reshape(-1, found.shape[1] * found.shape[2]))
         labels.append(windows.labels)
     return np.concatenate(words), np.concatenate(labels)
 

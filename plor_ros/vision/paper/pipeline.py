@@ -132,7 +132,7 @@ def _scatter(found: np.ndarray, cells: np.ndarray, words: np.ndarray) -> None:
 def _keep_best(scores: np.ndarray, first: int, best: np.ndarray, winners: np.ndarray) -> None:
     for row in range(best.shape[0]):
         for column in range(best.shape[1]):
-            top, winner = best[row, column], np.int64(winners[row, column])
+            top, winner = best[row, column], int(winners[row, column])
             for lane in range(GROUP):
                 if scores[row, column, lane] > top:
                     top, winner = scores[row, column, lane], first + lane
