@@ -1,5 +1,6 @@
 """What is said of the nodes in config/, docs/ and setup.py is what the code does."""
 
+import json
 import re
 from importlib import import_module
 from pathlib import Path
@@ -55,3 +56,22 @@ def test_rviz_shows_topics_that_the_docs_list():
     topics = {display["Topic"]["Value"] for display in layout["Visualization Manager"]["Displays"]}
     listed = re.findall(r"`([\w/]+)`", (ROOT / "docs/nodes.md").read_text(encoding="utf-8"))
     assert topics and topics <= set(listed)
+
+
+@pytest.mark.parametrize(
+    ("name", "published_hash"),  # a hash covers the nested types too
+    [
+        ("LabelInfo", "RIHS01_3d37df4015cdf660"),
+        ("VisionInfo", "RIHS01_95d3116a17484ad9"),
+        ("Detection2DArray", "RIHS01_214274120007f4a6"),
+        ("Classification", "RIHS01_f74db28d0eaef3af"),
+    ],
+)
+def test_the_vision_msgs_stand_in_is_the_same_on_the_wire(name, published_hash):
+    package = pytest.importorskip("vision_msgs.msg", reason="run through .ci/vision_msgs")
+    prefix = Path(package.__file__).parents[3]
+    if not (prefix / "built_from").is_dir():
+        pytest.skip("this is the real vision_msgs")
+    description = json.loads((prefix / f"share/vision_msgs/msg/{name}.json").read_text())
+    hashes = {entry["type_name"]: entry["hash_string"] for entry in description["type_hashes"]}
+    assert hashes[f"vision_msgs/msg/{name}"].startswith(published_hash)

@@ -142,6 +142,26 @@ def test_the_model_changes_live_and_a_bad_one_changes_nothing(
     assert running.set_parameters("segmenter", model=paper_model).successful
 
 
+def test_label_and_vision_info_are_latched_and_follow_the_model(
+    running, other, paper_model, tmp_path
+):
+    types = pytest.importorskip("vision_msgs.msg", reason="run through .ci/vision_msgs")
+    labels = running.listen(types.LabelInfo, "segmentation/label_info", qos.LATCHED)
+    vision = running.listen(types.VisionInfo, "segmentation/vision_info", qos.LATCHED)
+    running.wait_for(lambda: labels and vision, "the latched messages")
+    path = tmp_path / "renamed.plor"
+    save_model(replace(other.model, classes=("a", "b", "c")), path)
+    assert running.set_parameters("segmenter", model=path).successful
+    running.wait_for(lambda: len(labels) == len(vision) == 2, "news of the model")
+    assert running.set_parameters("segmenter", model=paper_model).successful
+
+    names = [{c.class_id: c.class_name for c in info.class_map} for info in labels]
+    assert names[0] == {0: "stripes", 1: "bars", 2: "checks", 255: "unknown"}
+    assert names[1] == {0: "a", 1: "b", 2: "c", 255: "unknown"}
+    assert [info.database_location for info in vision[:2]] == [str(paper_model), str(path)]
+    assert vision[1].database_version == vision[0].database_version + 1
+
+
 def test_parameters_are_described_and_held_to_their_ranges(running, camera, offline):
     request = DescribeParameters.Request(names=[setting.name for setting in SETTINGS])
     described = running.call(DescribeParameters, "segmenter/describe_parameters", request)
