@@ -19,7 +19,7 @@ FRAME_SIZE = 640, 480
 FRAMES_PER_PHOTO = 60
 
 # By photograph and class: strokes, each a brush width and then x, y, x, y, ... in pixels.
-_STROKES = {
+_STROKES: dict[str, dict[str, list[tuple[int, ...]]]] = {
     "coffee": {
         "table": [
             (14, 20, 110, 150, 30),
