@@ -17,6 +17,18 @@
 /**/player:
   ros__parameters:
     source: ""
+    topic: ""
+    truth_topic: ""
     rate: 0.0
     loop: true
     frame_id: camera
+    subscribers: 1
+    lockstep: false
+
+/**/scorer:
+  ros__parameters:
+    model: ""
+    classes: ""
+    output: ""
+    exit_at_end: true
+    image_transport: raw

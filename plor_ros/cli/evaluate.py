@@ -47,7 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
     from plor_ros.segmenter import Segmenter
 
     paths = [path for path in (arguments.model, arguments.compare) if path]
-    models = [(str(path), Segmenter.load(path).model) for path in paths]
+    alike = len({path.name for path in paths}) < len(paths)
+    models = [(str(path) if alike else path.name, Segmenter.load(path).model) for path in paths]
     data = open_data(arguments.data, options.data_options(arguments))
     if data.live:
         raise InputError(f"{data.name}: a camera never ends: record it first")

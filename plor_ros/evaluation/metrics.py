@@ -149,14 +149,17 @@ class Confusion:
 
     def count(self, truth: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Return one frame's matrix without pooling it. Any thread may call this."""
-        pairs = count_pairs(truth, labels, len(self._classes), self._model_count)
+        return self.by_name(count_pairs(truth, labels, len(self._classes), self._model_count))
+
+    def by_name(self, pairs: np.ndarray) -> np.ndarray:
+        """Turn what `count_pairs` gives for the truth's ids and the model's into a matrix."""
         counts = np.zeros_like(self._counts)
         counts[:, self._columns] = pairs[:-1, self._sources]
         return counts
 
-    def add_counts(self, counts: np.ndarray) -> None:
+    def add_counts(self, counts: np.ndarray, frames: int = 1) -> None:
         self._counts += counts
-        self.frames += 1
+        self.frames += frames
 
     def add(self, truth: np.ndarray, labels: np.ndarray) -> None:
         """Pool a frame: `truth` has the truth's ids, and `labels` the model's."""

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from plor_ros.errors import InputError, naming
 from plor_ros.io.classes import Color, check_class_names
 from plor_ros.io.listing import composed
+from plor_ros.limits import MAX_CLASSES
 
 BACKGROUND = "background"
 IGNORED = "__ignore__"  # LabelMe's name for unlabelled pixels
@@ -38,6 +39,15 @@ def class_names(text: str) -> tuple[str, ...]:
     """Return the names in a text that has one a line."""
     lines = map(plain_name, text.split("\n"))
     return _checked([name for name in lines if name and name != IGNORED])
+
+
+def classes_of_label_info(message: Any) -> tuple[str, ...]:
+    """Return the names in a vision_msgs/LabelInfo, by id."""
+    names = {c.class_id: c.class_name for c in message.class_map if c.class_id < MAX_CLASSES}
+    count = max(names, default=-1) + 1
+    classes = tuple(names.get(index, f"unnamed {index}") for index in range(count))
+    check_class_names(classes)
+    return classes
 
 
 def read_classes(path: Path) -> ClassList:

@@ -76,12 +76,17 @@ class CameraSubscription:
     """
 
     def __init__(
-        self, node: Node, camera: str, transport: str, on_message: Callable[[CameraMessage], None]
+        self,
+        node: Node,
+        camera: str,
+        transport: str,
+        on_message: Callable[[CameraMessage], None],
+        topic: str = "image",
     ) -> None:
         self._node = node
         self._on_message = on_message
         self._type: type = Image
-        self._topic = camera_topic(camera, "image")
+        self._topic = camera_topic(camera, topic)
         if transport == "compressed":
             self._type, self._topic = CompressedImage, compressed_topic(node, self._topic)
         self.topic: str = node.resolve_topic_name(self._topic)

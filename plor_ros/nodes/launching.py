@@ -43,12 +43,14 @@ class Launch:
         texts: Sequence[str] = (),
         switches: Sequence[str] = (),
         remappings: Sequence[tuple[str, str]] = (),
+        fixed: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Node:
         """Return one of our nodes. The named arguments, where given, become its parameters."""
         given = self.arguments
         values: dict[str, str | bool] = {key: given[key] for key in texts if given[key]}
         values |= {key: self.switch(key) for key in (*switches, "use_sim_time") if given[key]}
+        values |= fixed or {}
         files = [Path(given["params_file"]).expanduser()] if given["params_file"] else []
         if files and not files[0].is_file():  # launch_ros would go on without it
             raise ValueError(f"{files[0]}: no such parameter file")
@@ -69,6 +71,10 @@ class Launch:
             # A webcam may come back; a file that has ended should stay so.
             webcam = self.arguments["source"].startswith("/dev/") and self.switch("respawn")
             nodes.append(self.node("player", ["source"], respawn=webcam))
+        return nodes + self.rviz()
+
+    def rviz(self) -> list[Node]:
+        nodes = []
         if self.switch("rviz"):
             layout = Path(get_package_share_directory("plor_ros")) / "config" / "plor.rviz"
             nodes.append(

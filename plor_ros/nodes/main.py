@@ -23,6 +23,7 @@ from plor_ros.errors import InputError
 NODES = {
     "segmenter": "plor_ros.nodes.segmenter:SegmenterNode",
     "player": "plor_ros.nodes.player:PlayerNode",
+    "scorer": "plor_ros.nodes.scorer:ScorerNode",
 }
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -122,3 +123,4 @@ def _keep_freed_memory() -> None:
 
 segmenter = partial(run, "segmenter")
 player = partial(run, "player")
+scorer = partial(run, "scorer")

@@ -6,18 +6,16 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from plor_ros.errors import InputError, naming
 from plor_ros.io.bags.camera import TRUTH, BagFrames, frame_name, image_topics, named_topic
 from plor_ros.io.bags.reader import Bag, Message
 from plor_ros.io.bags.types import LABEL_INFO, STRING
-from plor_ros.io.class_files import class_names, read_classes
-from plor_ros.io.classes import check_class_names
+from plor_ros.io.class_files import class_names, classes_of_label_info, read_classes
 from plor_ros.io.encodings import mask_from_message
 from plor_ros.io.masks import check_ids, check_size
 from plor_ros.io.sources import Frame, LabelledSource, Pending, counted
-from plor_ros.limits import MAX_CLASSES
 
 _HELD = 8  # messages that wait in memory for their partners
 
@@ -53,14 +51,6 @@ def recorded_classes(bag: Bag, topic: str) -> tuple[str, ...] | None:
                     return class_names(last.decode().data)
                 return classes_of_label_info(last.decode())
     return None
-
-
-def classes_of_label_info(message: Any) -> tuple[str, ...]:
-    names = {c.class_id: c.class_name for c in message.class_map if c.class_id < MAX_CLASSES}
-    count = max(names, default=-1) + 1
-    classes = tuple(names.get(index, f"unnamed {index}") for index in range(count))
-    check_class_names(classes)
-    return classes
 
 
 class LabelledBag(LabelledSource):
