@@ -164,6 +164,16 @@ def test_frames_pair_by_stamp_in_any_order(tmp_path, name, order):
     assert (len(data), data.unpaired_images, data.unpaired_labels) == (19, 40, 3)
 
 
+def test_an_mcap_with_no_index_can_be_counted_while_it_is_read(tmp_path):
+    messages = [numbered(topic, n, 300) for n in range(9) for topic in ("/image", "/ground_truth")]
+    file = storage_file(write_bag(tmp_path / "run", [NAMES, *messages], "MCAP"))
+    content = file.read_bytes()
+    file.write_bytes(content[:-28] + bytes(16) + content[-12:])  # the footer's offsets
+    data = open_labelled(file)
+    assert [len(data) for _ in data] == [9] * 9
+    assert data.notes() == []
+
+
 def test_pairing_takes_no_more_memory_for_a_longer_bag(tmp_path):
     peaks = []
     for count in (20, 200):

@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         cause = str(error)
     except ModuleNotFoundError as error:
-        cause = f"this needs the Python package {error.name}, which is not installed"
+        cause = f"this needs the Python package {error.name}: see docs/install.md"
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     print("plor:", *cause.splitlines(), file=sys.stderr)

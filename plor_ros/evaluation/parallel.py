@@ -6,6 +6,8 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
+
 from plor_ros.io.sources import Frame, Pending, Source
 
 Outcome = TypeVar("Outcome")
@@ -20,6 +22,7 @@ def map_frames(
 
     A frame a thread scales better than threads within a frame, since decoding is shared out too.
     """
+    cv2.setNumThreads(1)  # its own pool would only compete with ours
     mine = threading.local()
     depth = 1  # until the size of a frame is known
 

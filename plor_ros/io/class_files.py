@@ -12,6 +12,7 @@ from plor_ros.limits import MAX_CLASSES
 BACKGROUND = "background"
 IGNORED = "__ignore__"  # LabelMe's name for unlabelled pixels
 
+_VOC_VOID_LINE = "ignored:224,224,192"  # the colour of unlabelled borders, which is no class
 # name:red,green,blue:parts:actions
 _LABELMAP_LINE = re.compile(
     r"(.+?):\s*(?:(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(:[^:]*){0,2}"
@@ -66,6 +67,8 @@ def _labelmap(text: str) -> ClassList:
         fields = _LABELMAP_LINE.fullmatch(line)
         if not fields or any(int(value or 0) > 255 for value in fields.group(2, 3, 4)):
             raise InputError(f"line {number} is not `name:red,green,blue`")
+        if line.startswith(_VOC_VOID_LINE):
+            continue
         names.append(plain_name(fields[1]))
         if fields[2]:
             colors.append((int(fields[2]), int(fields[3]), int(fields[4])))

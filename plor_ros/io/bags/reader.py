@@ -133,6 +133,11 @@ class _Part:
                 self.counts[connection.topic, connection.msgtype] += connection.msgcount
             if self.counts.total():
                 self.span = self._reader.start_time, self._reader.end_time
+            # With no index, as `fastwrite` records, rosbags cannot make two passes at once.
+            if self._storage is _STORAGES[salvage.MCAP_MAGIC] and not any(
+                chunk.message_index_offsets for chunk in self._reader.storage.chunks
+            ):
+                self._reader = None
             return
         self.damaged = True
         for topic, kind, time, _ in self._records(()):
