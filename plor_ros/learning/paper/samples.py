@@ -64,9 +64,7 @@ def draw_windows(frame: DescribedFrame, most: int, rng: np.random.Generator) -> 
     """
     described = np.zeros(frame.labels.shape, np.uint8)
     described.ravel()[frame.descriptors.cells] = 1
-    window = np.ones((WINDOW, WINDOW), np.uint8)
-    usable = cv2.dilate(described, window, anchor=(BEFORE, BEFORE)).astype(bool)
-    centres = np.flatnonzero(usable & (frame.labels != UNKNOWN))
+    centres = np.flatnonzero(has_window(described) & (frame.labels != UNKNOWN))
     labels = frame.labels.ravel()[centres]
     if len(centres) > most:
         areas = np.bincount(labels)
@@ -74,9 +72,22 @@ def draw_windows(frame: DescribedFrame, most: int, rng: np.random.Generator) -> 
         chances = (1 - _EVEN_SHARE) / len(labels) + _EVEN_SHARE * evenly
         chosen = rng.choice(len(centres), most, p=chances)
         centres, labels = centres[chosen], labels[chosen]
+    return Windows(window_members(described, centres, rng), labels)
+
+
+def has_window(described: np.ndarray) -> np.ndarray:
+    """Return which cells have a descriptor in their window, from a uint8 grid of which have one."""
+    window = np.ones((WINDOW, WINDOW), np.uint8)
+    return cv2.dilate(described, window, anchor=(BEFORE, BEFORE)).astype(bool)
+
+
+def window_members(
+    described: np.ndarray, centres: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a sample of the descriptors in the window of each of `centres`, as in `Windows`."""
     ranks = np.concatenate([[0], described.cumsum(dtype=np.int64)])
     draws = rng.random((len(centres), DESCRIPTORS_PER_WINDOW))
-    return Windows(_draw_members(ranks, described.shape, centres, draws), labels)
+    return _draw_members(ranks, described.shape, centres, draws)
 
 
 @kernel

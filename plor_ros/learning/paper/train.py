@@ -14,6 +14,7 @@ from plor_ros.learning.paper.forest import grow_tree
 from plor_ros.learning.paper.kmeans_tree import grow_kmeans_tree
 from plor_ros.learning.paper.regression import fit_classifiers
 from plor_ros.learning.paper.samples import DescribedFrame
+from plor_ros.learning.teaching.paper_base import window_memory
 from plor_ros.learning.training import Progress, TrainingOptions, check_two_classes
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.paper.descriptors import PATCH
@@ -46,7 +47,8 @@ def train(
     words, labels = pool_windows(frames, len(data), codebook, options.seed)
     _check_textured(data, labels, 2)
     shape = codebook.word_count, len(data.classes)
-    return settings, arrays | fit_classifiers(words, labels, shape, progress)
+    arrays |= fit_classifiers(words, labels, shape, progress)
+    return settings, arrays | window_memory(words.reshape(len(words), -1), arrays)
 
 
 def forest_settings(options: TrainingOptions) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from plor_ros.learning.robot.frames import TrainingFrames
 from plor_ros.learning.robot.grow import grow_stage
 from plor_ros.learning.robot.refit import refit
 from plor_ros.learning.robot.views import Views
+from plor_ros.learning.teaching.robot_table import with_memory
 from plor_ros.learning.training import Progress, TrainingOptions
 from plor_ros.vision.robot.blindness import detail_to_ask_for
 from plor_ros.vision.robot.forest import Forest
@@ -55,7 +56,7 @@ def train(
         for step in refit(stages, steps, views):
             progress("refitting", step, steps)
         model = RobotModel(frames.size, views.prior, stages, detail_to_ask_for(frames.details))
-    return model.to_file()
+        return with_memory(model, frames, views.rng)
 
 
 def _grow(views: Views, scale: float, progress: Progress) -> list[Forest]:

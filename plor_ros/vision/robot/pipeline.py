@@ -15,6 +15,7 @@ from plor_ros.vision.robot.cascade import Cascade
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.scale import resized, working_size
 from plor_ros.vision.robot.scores import best_classes
+from plor_ros.vision.robot.taught import Table, TableAtWork, known_classes, stage_class_count
 from plor_ros.vision.workers import Workers
 
 _KEPT_SIZES = 4  # cameras of different shapes that can take turns with no new buffers
@@ -27,21 +28,31 @@ def build(
     arrays: Mapping[str, np.ndarray],
     workers: Workers,
 ) -> "RobotPipeline":
-    return RobotPipeline(RobotModel.from_file(class_count, settings, arrays), workers)
+    if "taught" not in settings:
+        return RobotPipeline(RobotModel.from_file(class_count, settings, arrays), workers)
+    model = RobotModel.from_file(stage_class_count(class_count, arrays), settings, arrays)
+    return RobotPipeline(model, workers, Table.from_file("taught", class_count, settings, arrays))
 
 
 class RobotPipeline:
-    def __init__(self, model: RobotModel, workers: Workers) -> None:
+    def __init__(self, model: RobotModel, workers: Workers, table: Table | None = None) -> None:
         self.model = model
         self._cascade = functools.lru_cache(_KEPT_SIZES)(
             lambda size: Cascade(model.prior, model.stages, size, workers)
+        )
+        self._taught = table and functools.lru_cache(_KEPT_SIZES)(
+            lambda cascade: TableAtWork(table, cascade.pyramid, workers)
         )
 
     def label(self, frame: np.ndarray) -> Labelling:
         height, width = frame.shape[:2]
         size = working_size((width, height), self.model.size)
         cascade = self._cascade(size)
-        scores = cascade.run(resized(frame, size)).scores.copy()
+        scores = cascade.run(resized(frame, size)).scores
+        if self._taught:
+            scores = self._taught(cascade).added_to(scores, known_classes(self.model))
+        else:
+            scores = scores.copy()
         grey, cell_grey = cascade.pyramid.grey, cascade.pyramid.cell_grey
         columns = cell_grey.shape[1]
         if is_blind(cell_grey, self.model.min_detail):

@@ -1,0 +1,1 @@
+"""Learning from strokes while the robot runs. docs/teaching-method.md explains how."""

@@ -1,0 +1,22 @@
+"""How hard each kind of base is taught, and how firmly it is held to what it knew."""
+
+from typing import NamedTuple
+
+
+class Regime(NamedTuple):
+    views: int  # of each frame
+    steps: int  # of a refit
+    rate: float  # for a class that the base knows
+    new_rate: float  # for any other
+    kept: float  # the share of a row's words that a step uses
+    # Shares of the steps. Those with no rows are left out.
+    labelled: float  # of classes that the base knows
+    new: float  # of other classes
+    unlabelled: float
+    memory: float
+
+
+FROM_NOTHING = Regime(8, 40_000, 0.03, 0.03, 0.3, labelled=0, new=1, unlabelled=0, memory=0)
+CORRECTING = Regime(4, 20_000, 0.004, 0.008, 0.5, labelled=0.1, new=0.2, unlabelled=0.2, memory=0.6)
+REBUILT = Regime(4, 20_000, 0.004, 0.008, 0.5, labelled=0.5, new=0.2, unlabelled=0.2, memory=0)
+PAPER = Regime(4, 20_000, 0.02, 0.04, 0.5, labelled=0.1, new=0.2, unlabelled=0.2, memory=0.6)

@@ -1,0 +1,164 @@
+"""Give a `robot` model the trees of a taught table, and its memory in their words."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plor_ros.io.model_file import SEGMENTATION, Model
+from plor_ros.learning.robot.candidates import draw_reads
+from plor_ros.learning.robot.frames import MAX_WORKING_AREA, TrainingFrames
+from plor_ros.learning.teaching.base import variations
+from plor_ros.learning.teaching.blank import blank_model, sample_picture
+from plor_ros.learning.teaching.memory import memory_arrays, memory_size
+from plor_ros.learning.teaching.robot_base import RobotBase, read_stages, table_name, without
+from plor_ros.learning.teaching.rows import draw
+from plor_ros.learning.teaching.spread import cell_labels
+from plor_ros.limits import UNKNOWN
+from plor_ros.vision.robot.blindness import MIN_DETAIL
+from plor_ros.vision.robot.cascade import Cascade
+from plor_ros.vision.robot.channels import CELL
+from plor_ros.vision.robot.forest import Forest
+from plor_ros.vision.robot.model import ABSENT, RobotModel
+from plor_ros.vision.robot.pyramid import FIXED_PLANES, first_context_plane
+from plor_ros.vision.robot.scale import resized, size_with
+from plor_ros.vision.robot.taught import Table
+from plor_ros.vision.robot.trees import DEPTH
+from plor_ros.vision.workers import Workers
+
+TREES = {16: 160, 8: 80, 4: 8}  # by stride, on top of trained stages
+TREES_FROM_NOTHING = {16: 128, 8: 192, 4: 32}
+BORROWED_SHARE = 0.5  # of trees, whose tests are a stage's. The rest are random
+REACH = {16: 6, 8: 6, 4: 4}
+POSITION_SHARE = 0.05
+MEMORY_FRAMES = 256
+_THRESHOLD_VIEWS = 4
+
+
+def from_nothing(image: np.ndarray, rng: np.random.Generator) -> Model:
+    """Return a model that knows no class, with trees that suit frames like this one."""
+    height, width = image.shape[:2]
+    size = size_with(min(height * width, MAX_WORKING_AREA), width / height)
+    blank = blank_model(size, [CELL])
+    blank = dataclasses.replace(blank, settings={**blank.settings, "min_detail": MIN_DETAIL})
+    return _with_trees(blank, TREES_FROM_NOTHING, [image], np.full(2, ABSENT, np.float32), rng)
+
+
+def with_table(model: Model, images: Sequence[np.ndarray], rng: np.random.Generator) -> Model:
+    """Return a trained model with a table of zeros, whose trees suit frames like these."""
+    return _with_trees(model, TREES, images, _bias_of(read_stages(model)), rng)
+
+
+def with_any_table(model: Model, rng: np.random.Generator) -> Model:
+    """Return a model that has a table, even if it was saved without one."""
+    if table_name(model):
+        return model
+    return with_table(model, [sample_picture(read_stages(model).size)], rng)
+
+
+def untaught(model: Model) -> Model:
+    """Return a model's stages and its table's trees, without the table's weights or a memory."""
+    stages = read_stages(model)
+    known = len(stages.prior)
+    table = Table.from_file(
+        str(table_name(model)), len(model.classes), model.settings, model.arrays
+    )
+    forests = [Forest.empty(each.stride, len(each), known, 0.0) for each in table.forests]
+    for forest, earlier in zip(forests, table.forests, strict=True):
+        forest.reads, forest.thresholds = earlier.reads, earlier.thresholds
+    settings, arrays = Table(forests, _bias_of(stages)).to_file("untaught")
+    return dataclasses.replace(
+        model,
+        classes=model.classes[:known],
+        colors=model.colors[:known],
+        settings=without(model.settings, "taught") | settings,
+        arrays=without(model.arrays, "taught", "memory/") | arrays,
+    )
+
+
+def _bias_of(stages: RobotModel) -> np.ndarray:
+    return np.where(stages.prior > ABSENT, 0, ABSENT).astype(np.float32)
+
+
+def with_memory(
+    stages: RobotModel, frames: TrainingFrames, rng: np.random.Generator
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Return newly trained stages' settings and arrays, with a table and a memory in its words."""
+    unnamed = ("",) * len(stages.prior)
+    model = Model(SEGMENTATION, "robot", unnamed, (), *stages.to_file())
+    numbers = rng.permutation(len(frames))[:MEMORY_FRAMES].tolist()
+    model = with_table(model, [frames[number][0] for number in numbers[:16]], rng)
+    base = RobotBase(model)
+    view_count = min(MEMORY_FRAMES // len(numbers), 4)
+    count = memory_size(base.no_words, len(model.classes)) // (len(numbers) * view_count)
+    class_weights = np.zeros(UNKNOWN + 1)
+    class_weights[: len(model.classes)] = np.maximum(frames.class_shares, 1e-5) ** -0.25
+    described = []
+    for number in numbers:
+        image, mask = frames[number]
+        views = base.views(base.prepared(image), view_count, rng)
+        weights = class_weights[cell_labels(mask, views[0].sources.shape)].ravel()
+        for view in views:
+            described.append(view.describe(draw(weights[view.sources], min(count, 128), rng), rng))
+    words, scores = map(np.concatenate, zip(*described, strict=True))
+    order = rng.permutation(len(words))
+    return dict(model.settings), {**model.arrays, **memory_arrays(words[order], scores[order])}
+
+
+def _with_trees(
+    model: Model,
+    counts: dict[int, int],
+    images: Sequence[np.ndarray],
+    bias: np.ndarray,
+    rng: np.random.Generator,
+) -> Model:
+    stages = read_stages(model)
+    forests = [Forest.empty(stride, count, len(bias), 0.0) for stride, count in counts.items()]
+    for forest in forests:
+        appearance = np.arange(FIXED_PLANES, first_context_plane(forest.stride))
+        reads = draw_reads(len(forest) * DEPTH, appearance, REACH[forest.stride], rng)
+        placed = rng.random(len(reads)) < POSITION_SHARE
+        reads[placed] = 0
+        reads[placed, 0, 0] = 1
+        forest.reads[:] = reads.reshape(forest.reads.shape)
+    _draw_thresholds(forests, stages, images, rng)
+    for forest in forests:
+        _borrow_tests(forest, stages, rng)
+    settings, arrays = Table(forests, bias).to_file("untaught")
+    settings, arrays = {**model.settings, **settings}, {**model.arrays, **arrays}
+    return dataclasses.replace(model, settings=settings, arrays=arrays)
+
+
+def _draw_thresholds(
+    forests: list[Forest],
+    stages: RobotModel,
+    images: Sequence[np.ndarray],
+    rng: np.random.Generator,
+) -> None:
+    """Set each threshold to its test's response at a random cell, so that it splits real cells."""
+    pyramid = Cascade(stages.prior, [], stages.size, Workers(1)).pyramid
+    each = -(-_THRESHOLD_VIEWS // len(images))
+    pictures = (
+        p for image in images for p, _ in variations(resized(image, stages.size), each, rng)
+    )
+    for number, picture in enumerate(pictures):
+        pyramid.look_at(picture)
+        for forest in forests:
+            level = pyramid.levels[forest.stride]
+            mine = slice(number, None, each * len(images))
+            offsets = level.offsets(forest.reads.reshape(-1, 2, 3)[mine])
+            row, col = rng.integers((level.rows, level.columns), size=(len(offsets), 2)).T
+            places = level.planes.origin + row * level.planes.row_step + col
+            first, second = level.planes.values[places + offsets.T]
+            forest.thresholds.ravel()[mine] = first - second - rng.integers(2, size=len(first))
+
+
+def _borrow_tests(forest: Forest, stages: RobotModel, rng: np.random.Generator) -> None:
+    lenders = [each for each in stages.stages if each.stride == forest.stride and each.votes.unit]
+    if lenders:
+        reads = np.concatenate([each.reads for each in lenders])
+        thresholds = np.concatenate([each.thresholds for each in lenders])
+        chosen = rng.permutation(len(reads))[: int(BORROWED_SHARE * len(forest))]
+        forest.reads[: len(chosen)] = reads[chosen]
+        forest.thresholds[: len(chosen)] = thresholds[chosen]
