@@ -127,7 +127,10 @@ class _Part:
             link = scratch.with_suffix(self._storage.suffix)
             link.symlink_to(self._path.resolve())
             with suppress(Exception):
-                self._reader = resources.enter_context(self._storage.reader(link))
+                reader = self._storage.reader(link)
+                reader.open()
+                resources.callback(_close, reader)
+                self._reader = reader
         if self._reader:
             for connection in self._reader.connections:
                 self.counts[connection.topic, connection.msgtype] += connection.msgcount
@@ -176,6 +179,11 @@ class _Part:
                     "set TMPDIR to a folder with room"
                 ) from error
         return copy
+
+
+def _close(reader: Any) -> None:
+    with suppress(Exception):  # SQLite objects if a pass was abandoned, and nothing is at stake
+        reader.close()
 
 
 def _head(file: Path) -> bytes:
