@@ -161,5 +161,5 @@ def test_a_training_window_samples_the_window_that_is_scored():
         labels[row, column] = 1
         inside = np.flatnonzero((abs(y - 4 * row - 2) < 40) & (abs(x - 4 * column - 2) < 40))
         described, rng = samples.DescribedFrame(found, labels), np.random.default_rng(0)
-        drawn = [samples.draw_windows(described, 1, rng).members for _ in range(200)]
+        drawn = [samples.draw_windows(described, 1, 30, rng).members for _ in range(200)]
         assert np.array_equal(np.unique(drawn), inside)

@@ -97,7 +97,7 @@ def test_data_with_nothing_to_learn_is_refused(preset):
 
 def test_what_training_keeps_does_not_grow_with_the_data(monkeypatch):
     monkeypatch.setattr(paper_training, "MAX_DESCRIPTORS", 600)
-    monkeypatch.setattr(paper_training, "MAX_WINDOWS", 120)
+    monkeypatch.setattr(paper_training, "MAX_WORDS", 120 * 75)
     codebook = paper_training.CODEBOOKS["paper"](
         naive.random_model(np.random.default_rng(0)).arrays
     )

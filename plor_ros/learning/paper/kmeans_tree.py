@@ -11,7 +11,7 @@ from plor_ros.vision.paper.kmeans_tree import BRANCHES, MAX_LEVELS, nearest_cent
 from plor_ros.vision.simd import load, store, to_int32
 from plor_ros.vision.workers import Workers
 
-MIN_SPLIT = 45  # a smaller group is a leaf. Two million descriptors then give about 200,000
+MIN_SPLIT = 35  # a smaller group is a leaf. Two million descriptors then give about 200,000
 _ITERATIONS = 10
 _MAX_FITTED = 5000  # members that place a node's centres; all are then assigned to them
 _NODES_PER_JOB = 8

@@ -16,7 +16,6 @@ from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe
 from plor_ros.vision.pipeline import checked_frame
 
 MIN_GRADIENT = 1.0  # grey levels across two pixels, averaged over a patch
-DESCRIPTORS_PER_WINDOW = 30
 _EVEN_SHARE = 0.2  # of windows, spread evenly over a frame's classes; the rest go by area
 
 
@@ -26,7 +25,7 @@ class DescribedFrame(NamedTuple):
 
 
 class Windows(NamedTuple):
-    members: np.ndarray  # (n, DESCRIPTORS_PER_WINDOW) indices into the frame's descriptors
+    members: np.ndarray  # (n, size) indices into the frame's descriptors
     labels: np.ndarray  # (n,) uint8: the class at each window's centre
 
 
@@ -56,8 +55,13 @@ def draw_descriptors(
     return frame.descriptors.values.take(chosen, axis=0), labels[chosen]
 
 
-def draw_windows(frame: DescribedFrame, most: int, rng: np.random.Generator) -> Windows:
-    """Return up to `most` windows around labelled cells, each as a sample of its descriptors.
+def descriptors_per_window(words_per_descriptor: int) -> int:
+    """Return how many descriptors stand for a training window: 75 words' worth, or at least 15."""
+    return max(75 // words_per_descriptor, 15)
+
+
+def draw_windows(frame: DescribedFrame, most: int, size: int, rng: np.random.Generator) -> Windows:
+    """Return up to `most` windows around labelled cells, each as `size` of its descriptors.
 
     Neighbouring descriptors are nearly alike, so for the same cost many sampled histograms teach
     more than a few whole ones.
@@ -72,7 +76,7 @@ def draw_windows(frame: DescribedFrame, most: int, rng: np.random.Generator) -> 
         chances = (1 - _EVEN_SHARE) / len(labels) + _EVEN_SHARE * evenly
         chosen = rng.choice(len(centres), most, p=chances)
         centres, labels = centres[chosen], labels[chosen]
-    return Windows(window_members(described, centres, rng), labels)
+    return Windows(window_members(described, centres, size, rng), labels)
 
 
 def has_window(described: np.ndarray) -> np.ndarray:
@@ -82,11 +86,11 @@ def has_window(described: np.ndarray) -> np.ndarray:
 
 
 def window_members(
-    described: np.ndarray, centres: np.ndarray, rng: np.random.Generator
+    described: np.ndarray, centres: np.ndarray, size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a sample of the descriptors in the window of each of `centres`, as in `Windows`."""
     ranks = np.concatenate([[0], described.cumsum(dtype=np.int64)])
-    draws = rng.random((len(centres), DESCRIPTORS_PER_WINDOW))
+    draws = rng.random((len(centres), size))
     return _draw_members(ranks, described.shape, centres, draws)
 
 

@@ -26,7 +26,7 @@ FOREST_DEFAULTS = {"trees": 5, "min_split_score": 0.05, "max_split_trials": 50}
 _FOREST_RANGES = {"trees": (1, MAX_TREES), "min_split_score": (0, 1), "max_split_trials": (1, 1000)}
 
 MAX_DESCRIPTORS = 2_000_000
-MAX_WINDOWS = 200_000
+MAX_WORDS = 25_000_000  # in all training windows: LIBLINEAR and its input take 30 bytes for each
 MAX_WINDOWS_PER_FRAME = 1000
 
 Arrays = dict[str, np.ndarray]
@@ -48,7 +48,7 @@ def train(
     _check_textured(data, labels, 2)
     shape = codebook.word_count, len(data.classes)
     arrays |= fit_classifiers(words, labels, shape, progress)
-    return settings, arrays | window_memory(words.reshape(len(words), -1), arrays)
+    return settings, arrays | window_memory(words, arrays)
 
 
 def forest_settings(options: TrainingOptions) -> dict[str, Any]:
@@ -100,12 +100,12 @@ def pool_windows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return training windows' words, a row each, and their classes."""
     rng = np.random.default_rng([seed, 2])
-    # A forest past twice the paper's size gets fewer windows, to keep to the same memory.
-    total = MAX_WINDOWS * 10 // max(codebook.words_per_descriptor, 10)
+    size = samples.descriptors_per_window(codebook.words_per_descriptor)
+    total = MAX_WORDS // (size * codebook.words_per_descriptor)
     share = min(-(-total // frame_count), MAX_WINDOWS_PER_FRAME)
     words, labels = [], []
     for frame in frames:
-        windows = samples.draw_windows(frame, share, rng)
+        windows = samples.draw_windows(frame, share, size, rng)
         found = codebook.look_up(frame.descriptors.values).take(windows.members, axis=0)
         words.append(found.reshape(-1, found.shape[1] * found.shape[2]))
         labels.append(windows.labels)

@@ -38,7 +38,8 @@ class PaperView:
         self.sources = np.where(samples.has_window(self._described), sources, -1)
 
     def describe(self, cells: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        words = self._words[samples.window_members(self._described, cells, rng)]
+        size = samples.descriptors_per_window(self._words.shape[1])
+        words = self._words[samples.window_members(self._described, cells, size, rng)]
         width = words.shape[1] * words.shape[2]
         return words.reshape(len(cells), width), rounded_scores(self._scores[cells])
 
@@ -54,7 +55,8 @@ class PaperBase:
         )
         codebook = self._pipeline.codebook
         self.bias = np.where(self._pipeline.bias > NEVER, 0, ABSENT).astype(np.float32)
-        width = samples.DESCRIPTORS_PER_WINDOW * codebook.words_per_descriptor
+        size = samples.descriptors_per_window(codebook.words_per_descriptor)
+        width = size * codebook.words_per_descriptor
         self.no_words = np.zeros((0, width), np.int32)
         self.word_count = codebook.word_count
 
