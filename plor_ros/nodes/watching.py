@@ -19,6 +19,7 @@ from plor_ros.nodes.messages import nanoseconds
 from plor_ros.nodes.process import NodeProcess
 
 _FIRST_MASK_PATIENCE = 300.0  # seconds; a slow board may have kernels to compile
+_SETTLING = 0.5  # seconds; the first masks arrive in a burst, once discovery has finished
 
 
 class Watched(NamedTuple):
@@ -45,15 +46,20 @@ def temporary_node(name: str, namespace: str) -> Iterator[tuple[Node, SingleThre
 def watch(
     namespace: str, nodes: Sequence[NodeProcess], seconds: float, keep: Sequence[int]
 ) -> Watched:
-    """Time masks for `seconds` from the first. Keep the overlays at the positions in `keep`."""
+    """Time masks for `seconds` once they flow. Keep the overlays at the positions in `keep`."""
     arrivals: list[float] = []
     latencies: list[float] = []
     overlays: list[np.ndarray] = []
     overlay_count = 0
+    start = time.monotonic() + _FIRST_MASK_PATIENCE
 
     def on_mask(mask: Image) -> None:
-        arrivals.append(time.monotonic())
-        latencies.append((time.time_ns() - nanoseconds(mask.header.stamp)) / 1e9)
+        nonlocal start
+        now = time.monotonic()
+        start = min(start, now + _SETTLING)
+        if now >= start:
+            arrivals.append(now)
+            latencies.append((time.time_ns() - nanoseconds(mask.header.stamp)) / 1e9)
 
     def on_overlay(overlay: Image) -> None:
         nonlocal overlay_count
@@ -64,8 +70,7 @@ def watch(
     with temporary_node("watcher", namespace) as (node, executor):
         node.create_subscription(Image, "segmentation/mask", on_mask, qos.STREAM)
         node.create_subscription(Image, "segmentation/overlay", on_overlay, qos.STREAM)
-        patience = time.monotonic() + _FIRST_MASK_PATIENCE
-        while time.monotonic() < (arrivals[0] + seconds if arrivals else patience):
+        while time.monotonic() < start + seconds:
             executor.spin_once(0.1)
             for child in nodes:
                 if child.process.poll() is not None:
