@@ -156,6 +156,8 @@ def test_cvat_masks_go_by_the_labelmaps_colours(tmp_path, indexed):
     assert np.array_equal(named_pixels(tmp_path), np.array(["ré", "background", "x:y"])[MASK])
     (tmp_path / "labelmap.txt").write_text(labelmap.replace("83", "84"))
     assert "(250, 50, 83), which no class has" in refusal("info", tmp_path)
+    (tmp_path / "labelmap.txt").write_text(labelmap.replace(",", ";"))
+    assert "labelmap.txt: line 2" in refusal("info", tmp_path)
 
 
 def write_coco(root, segmentations, file_name="a.png"):
@@ -233,6 +235,39 @@ def test_labelme_shapes(tmp_path, embedded):
     probes = names[[5, 12, 10, 36, 31, 31, 0], [5, 12, 48, 10, 41, 40, 0]].tolist()
     assert probes == ["wall", "door", "-", "door", "wall", "background", "background"]
     assert np.array_equal(next(iter(open_labelled(tmp_path / "json"))).image, IMAGE)
+
+
+def test_mutated_label_files_are_read_or_refused(folder, tmp_path):
+    write_coco(
+        tmp_path / "coco",
+        [(3, [[10, 10, 40, 10, 40, 30]]), (90, {"size": [40, 60], "counts": "Z15aY2"})],
+    )
+    shape = {"label": "a", "shape_type": "circle", "points": [[9, 9], [12.5, 9]]}
+    (tmp_path / "a.json").write_text(
+        json.dumps({"shapes": [shape], "imagePath": "set/images/scene0.png"})
+    )
+    targets = [
+        (folder, folder / "masks/scene0.png"),
+        (folder, folder / "images/scene0.png"),
+        (folder, folder / "classes.txt"),
+        (tmp_path / "coco", tmp_path / "coco/annotations/instances_train.json"),
+        (tmp_path / "a.json", tmp_path / "a.json"),
+    ]
+    rng, refused = np.random.default_rng(0), 0
+    for data, file in targets:
+        assert only_mask(data).shape == MASK.shape
+        original = file.read_bytes()
+        for _ in range(int(os.environ.get("PLOR_MUTATIONS", 40))):
+            content = bytearray(original)
+            for at in rng.integers(0, len(content), rng.integers(1, 3)):
+                content[at] = rng.choice([rng.integers(256), *b"09-e,[ "])
+            file.write_bytes(content)
+            try:
+                assert only_mask(data).shape == MASK.shape
+            except InputError:
+                refused += 1
+        file.write_bytes(original)
+    assert refused
 
 
 def test_a_folder_without_labels_says_what_is_wanted(tmp_path):

@@ -1,4 +1,5 @@
 import io
+import os
 import struct
 import zlib
 
@@ -74,6 +75,13 @@ def test_a_cut_video_gives_its_first_frames_and_says_so(tmp_path):
     cut = open_frames(path)
     assert 4 <= len(list(cut)) <= 7
     assert "of the video's 12 frames" in cut.notes()[0]
+
+
+def test_a_video_path_that_would_crash_opencv_is_refused(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.mp4")
+    path.touch()
+    with pytest.raises(InputError, match="not UTF-8"):
+        open_frames(path)
 
 
 def test_pictures_are_bgr_and_leave_unknown_untinted():

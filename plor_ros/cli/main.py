@@ -1,6 +1,7 @@
 """The entry point of `plor`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale lacks
     try:
         arguments = _parser(argv[0] if argv else "").parse_args(argv)
         status = import_module(f"plor_ros.cli.{arguments.command}").run(arguments)

@@ -13,9 +13,9 @@ BACKGROUND = "background"
 IGNORED = "__ignore__"  # LabelMe's name for unlabelled pixels
 
 _VOC_VOID_LINE = "ignored:224,224,192"  # the colour of unlabelled borders, which is no class
-# name:red,green,blue:parts:actions
+# name:red,green,blue:parts:actions, where the colour may be left out
 _LABELMAP_LINE = re.compile(
-    r"(.+?):\s*(?:(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*)?(:[^:]*){0,2}"
+    r"(.+?):\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(?::[^:]*){0,2}|([^:]+):(?::[^:]*){0,2}"
 )
 
 
@@ -69,7 +69,7 @@ def _labelmap(text: str) -> ClassList:
             raise InputError(f"line {number} is not `name:red,green,blue`")
         if line.startswith(_VOC_VOID_LINE):
             continue
-        names.append(plain_name(fields[1]))
+        names.append(plain_name(fields[1] or fields[5]))
         if fields[2]:
             colors.append((int(fields[2]), int(fields[3]), int(fields[4])))
     if 0 < len(colors) < len(names):

@@ -99,10 +99,8 @@ class Video(FrameSource):
         return []
 
     def _open(self) -> cv2.VideoCapture:
-        silence_video_libraries()
-        # An absolute path keeps FFmpeg from taking "name:" for a protocol.
         backend = cv2.CAP_V4L2 if self.live else cv2.CAP_FFMPEG
-        capture = cv2.VideoCapture(os.path.abspath(self.name), backend)
+        capture = cv2.VideoCapture(video_address(Path(self.name)), backend)
         with naming(self.name):
             if not capture.isOpened():
                 raise InputError(
@@ -113,7 +111,13 @@ class Video(FrameSource):
         return capture
 
 
-def silence_video_libraries() -> None:
-    """Keep OpenCV and FFmpeg from printing lines of their own beside our one."""
+def video_address(path: Path) -> str:
+    """Return a path in the form that OpenCV's video classes need, and make them quiet."""
+    # They and FFmpeg would print lines of their own beside our one.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", _FFMPEG_QUIET)
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)
+    try:
+        # An absolute path keeps FFmpeg from taking "name:" for a protocol.
+        return os.fsencode(path.absolute()).decode()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: OpenCV cannot open a video whose path is not UTF-8") from error

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from plor_ros.errors import InputError
-from plor_ros.io.frames import silence_video_libraries
+from plor_ros.io.frames import video_address
 from plor_ros.io.images import encode_jpeg, encode_png
 from plor_ros.io.model_file import Model
 from plor_ros.io.outputs import Staging, check_output_file
@@ -87,20 +87,20 @@ def overlay_video(path: Path, job: Job) -> Iterator[Writer]:
         if not frames:
             size = max(overlay.shape[1] & ~1, 2), max(overlay.shape[0] & ~1, 2)
             rate = round(min(max(job.source.rate or DEFAULT_RATE, 1), 240), 2)
-            silence_video_libraries()
             code = cv2.VideoWriter.fourcc(*codec)
-            if not video.open(str(staging.folder / draft), cv2.CAP_FFMPEG, code, rate, size):
+            if not video.open(address, cv2.CAP_FFMPEG, code, rate, size):
                 raise InputError(f"{path}: cannot write a video of {size[0]}x{size[1]}")
         video.write(cv2.resize(overlay, size))
         frames += 1
 
     with Staging(path.parent) as staging:
+        address = video_address(staging.folder / draft)
         try:
             yield Writer(lambda frame, labels, _: palette.overlay(frame.image, labels), write)
         finally:
             video.release()
         # OpenCV does not report a failed write.
-        if not frames or not cv2.VideoCapture(str(staging.folder / draft), cv2.CAP_FFMPEG).grab():
+        if not frames or not cv2.VideoCapture(address, cv2.CAP_FFMPEG).grab():
             raise InputError(f"{path}: the video could not be written; is the disk full?")
         staging.publish(draft, path.name)
 

@@ -60,6 +60,9 @@ def read_mask_folder(
         [Label(name, path, partial(draw, path), images.get(name)) for name, path in masks.items()],
         unlabelled_images=[path for name, path in images.items() if name not in masks],
         other_files=[path for path in (class_file, split) if path],
+        notes=[f"{root}: no labelmap.txt, so the classes are Pascal VOC's"]
+        if is_voc and not class_file
+        else [],
     )
 
 
