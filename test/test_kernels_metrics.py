@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy.special import logsumexp
 from sklearn import metrics as oracle
 
 from plor_ros.errors import InputError
 from plor_ros.evaluation.curves import ScorePool
 from plor_ros.evaluation.metrics import Confusion, match_classes
+from plor_ros.vision.robot.log_odds import log_odds
 
 NAMES = ("a", "b", "c")
 
@@ -71,3 +73,13 @@ def test_equal_error_precision_equals_sorting_every_pixel(shape, grid):
             assert pool.curves(single)[name].equal_error_precision == pytest.approx(
                 hits / own.sum()
             )
+
+
+@pytest.mark.parametrize("classes, spread", [(2, 1), (3, 30), (11, 3), (40, 1)])
+def test_log_odds_equal_their_definition(classes, spread):
+    rng = np.random.default_rng(0)
+    scores = np.round(rng.normal(0, spread, (classes, 3, 32))).astype(np.float32)  # with ties
+    sharpness = rng.uniform(0.2, 2, (3, 32)).astype(np.float32)
+    sharp = (scores * sharpness)[..., :21]
+    exact = [own - logsumexp(np.delete(sharp, index, 0), 0) for index, own in enumerate(sharp)]
+    assert np.abs(log_odds(scores, sharpness, 21) - np.dstack(exact).clip(-30, 30)).max() < 0.02

@@ -9,6 +9,7 @@ from typing import TypeVar
 import cv2
 
 from plor_ros.io.sources import Frame, Pending, Source
+from plor_ros.vision.allocator import keep_freed_memory
 
 Outcome = TypeVar("Outcome")
 
@@ -22,6 +23,7 @@ def map_frames(
 
     A frame a thread scales better than threads within a frame, since decoding is shared out too.
     """
+    keep_freed_memory()
     cv2.setNumThreads(1)  # its own pool would only compete with ours
     mine = threading.local()
     depth = 1  # until the size of a frame is known

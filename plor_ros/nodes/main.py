@@ -6,7 +6,6 @@ falls silent. A node stops its own threads in `destroy_node`.
 """
 
 import contextlib
-import ctypes
 import os
 import queue
 import signal
@@ -19,6 +18,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from plor_ros.errors import InputError
+from plor_ros.vision.allocator import keep_freed_memory
 
 NODES = {
     "segmenter": "plor_ros.nodes.segmenter:SegmenterNode",
@@ -28,7 +28,6 @@ NODES = {
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _PATIENCE = 4.0  # seconds for a node to close; `ros2 launch` escalates after five
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def run(name: str) -> int:
@@ -68,7 +67,7 @@ class _Loop(threading.Thread):
 
     def run(self) -> None:
         require_ros()
-        _keep_freed_memory()
+        keep_freed_memory()
         # A node takes only the cores that its parameters give it.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         import cv2
@@ -111,14 +110,6 @@ def _report(name: str, ending: BaseException | None) -> int:
         return 2
     traceback.print_exception(ending)
     return 1
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each frame's buffers, only to fault them in again."""
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt and not {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"} & set(os.environ):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 segmenter = partial(run, "segmenter")

@@ -12,6 +12,7 @@ from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling
 from plor_ros.vision.robot.blindness import is_blind
 from plor_ros.vision.robot.borders import pixel_labels
 from plor_ros.vision.robot.cascade import Cascade
+from plor_ros.vision.robot.log_odds import log_odds
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.scale import resized, working_size
 from plor_ros.vision.robot.scores import best_classes
@@ -66,7 +67,7 @@ class RobotPipeline:
         return Labelling(
             labels,
             cv2.resize(confidence[:, :columns], (width, height)),
-            lambda: _log_odds(scores[..., :columns] * sharpness[:, :columns]),
+            lambda: log_odds(scores, sharpness, columns),
         )
 
 
@@ -75,15 +76,3 @@ def _nothing_seen(shape: tuple[int, int], cells: tuple[int, ...]) -> Labelling:
     return Labelling(
         labels, np.zeros_like(labels), lambda: np.full(cells, -MAX_LOG_ODDS, np.float32)
     )
-
-
-def _log_odds(scores: np.ndarray) -> np.ndarray:
-    """Turn (class, row, col) softmax scores into (row, col, class) log(p / (1 - p))."""
-    scores = np.maximum(scores - scores.max(axis=0), np.float32(-2 * MAX_LOG_ODDS))
-    odds = np.exp(scores)
-    # The winner's 1 is added last, or it would swamp its rivals' sum.
-    winners = scores == 0
-    odds *= ~winners
-    others = (odds.sum(axis=0) - odds) + (winners.sum(axis=0, dtype=np.float32) - winners)
-    log_odds = scores - np.log(others + np.float32(1e-30))
-    return np.ascontiguousarray(log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS).transpose(1, 2, 0))
