@@ -91,4 +91,5 @@ def _record(path: Path, count: int, compressed: bool = False) -> Path:
                 bag.write_class_names("/ground_truth/classes", frame, data.classes)
             bag.write_image("/image/compressed" if compressed else "/image", frame, content)
             bag.write_image("/ground_truth", frame, mask)
+    os.sync()  # or writing it back would be timed with reading it
     return path

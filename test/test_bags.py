@@ -9,9 +9,11 @@ import pytest
 from on_disk import refusal, succeeds, write_bag
 
 from plor_ros.errors import InputError
+from plor_ros.io.bags.writer import new_bag
 from plor_ros.io.frames import open_frames
 from plor_ros.io.images import encode_png
 from plor_ros.io.labelled import DataOptions, open_labelled
+from plor_ros.io.sources import Frame
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (12, 200, 301, 3), dtype=np.uint8)
 STAMPS = [1_700_000_000_000_000_001 + index * 10**8 for index in range(12)]
@@ -184,6 +186,16 @@ def test_pairing_takes_no_more_memory_for_a_longer_bag(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_segmenters_masks_serve_as_truth_by_their_label_info(tmp_path):
+    frame = Frame("", IMAGES[0], stamp=5, time=6)
+    with new_bag(tmp_path / "run") as bag:
+        bag.write_label_info("/segmentation/label_info", frame, ("road", "verge"), 0.0)
+        bag.write_image("/camera", frame, frame.image)
+        bag.write_image("/segmentation/mask", frame, frame.image[..., 0] % 2)
+    data = open_labelled(tmp_path / "run", DataOptions(truth_topic="/segmentation/mask"))
+    assert (data.classes, len(data)) == (("road", "verge"), 1)
 
 
 def test_named_topics_need_class_names(tmp_path):

@@ -11,6 +11,7 @@ from synthetic import scene
 from plor_ros.evaluation.live import LiveScore
 from plor_ros.io.encodings import frame_from_message
 from plor_ros.io.images import decode_image, encode_jpeg
+from plor_ros.nodes.class_info import vision_msgs
 from plor_ros.nodes.messages import image_message, nanoseconds
 
 ZEROS, ONES = np.zeros((2, 2), np.uint8), np.ones((2, 2), np.uint8)
@@ -20,7 +21,7 @@ def test_a_replay_scores_as_the_bag_does_offline(ros, paper_model, tmp_path):
     bag, output = tmp_path / "bag", tmp_path / "score.json"
     succeeds("pack", write_folder(tmp_path / "set"), "-o", bag)
     ros.start("segmenter", model=paper_model)
-    scorer = ros.start("scorer", model=paper_model, output=output)
+    scorer = ros.start("scorer", model="" if vision_msgs else paper_model, output=output)
     player = ros.start("player", source=bag, loop=False, subscribers=2, lockstep=True)
     assert (player.wait(), scorer.wait()) == (0, 0)
     live, offline = json.loads(output.read_text()), figures(paper_model, bag)

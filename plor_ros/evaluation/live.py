@@ -34,7 +34,8 @@ class LiveScore:
         self._problem = ""
         # By id, since the names may come later than the first masks.
         self._pairs = np.zeros((256, 256), np.int64)
-        count_pairs(*np.zeros((2, 1, 1), np.uint8), 1, 1)  # compile before any frame waits on it
+        pixel = np.zeros((1, 1), np.uint8)
+        count_pairs(pixel, pixel, 1, 1)  # compile before any frame waits on it
 
     def add_frame(self, stamp: int, now: float) -> None:
         self.played += 1
