@@ -119,14 +119,14 @@ def _halves(photos: Sequence[Photo], seed: int) -> Split:
 
 def _grow(split: Split, options: TrainingOptions) -> Arrays:
     frames = [photo.frame for photo in split.train]
-    return grow_codebook(*pool_descriptors(frames, len(frames), options.seed), options, no_progress)
+    return grow_codebook(*pool_descriptors(frames, len(frames), options), options, no_progress)
 
 
 def _trial(split: Split, preset: str, codebook_arrays: Arrays, seed: int) -> Trial:
     """Fit as training does, and pool the scores of the test half."""
     codebook, frames = CODEBOOKS[preset](codebook_arrays), [photo.frame for photo in split.train]
-    words, labels = pool_windows(frames, len(frames), codebook, seed)
-    fitted = fit_classifiers(words, labels, (codebook.word_count, len(CLASSES)), no_progress)
+    windows = pool_windows(frames, len(frames), codebook, seed)
+    fitted = fit_classifiers(windows, (codebook.word_count, len(CLASSES)), no_progress)
     pipeline = PaperPipeline(MIN_GRADIENT, codebook, fitted["weights"], fitted["bias"], Workers(1))
     pool = ScorePool(CLASSES, CLASSES)
     for _, frame, mask in split.test:

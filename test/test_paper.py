@@ -47,6 +47,14 @@ def test_it_learns_from_strokes_one_pixel_wide(preset):
     assert _accuracy(train(data, TrainingOptions(preset))) > 0.8
 
 
+def test_it_learns_from_frames_of_one_class_each():
+    def only(example, class_id):
+        return example._replace(mask=np.where(example.mask == class_id, example.mask, 255))
+
+    data = ListedSet(CLASSES, [only(e, number % 3) for number, e in enumerate(scenes(24))])
+    assert _accuracy(train(data, TrainingOptions("paper"))) > 0.8
+
+
 def test_a_class_with_no_examples_keeps_its_id_and_is_never_predicted():
     data = _remasked(lambda mask: np.take((1, 4, 255), mask), tuple("abcdef"))
     model = train(data, TrainingOptions("paper"))
@@ -95,7 +103,9 @@ def test_data_with_nothing_to_learn_is_refused(preset):
             train(data, TrainingOptions(preset))
 
 
-def test_what_training_keeps_does_not_grow_with_the_data(monkeypatch):
+@both_presets
+def test_what_training_keeps_does_not_grow_with_the_data(monkeypatch, preset):
+    options = TrainingOptions(preset)
     monkeypatch.setattr(paper_training, "MAX_DESCRIPTORS", 600)
     monkeypatch.setattr(paper_training, "MAX_WORDS", 120 * 75)
     codebook = paper_training.CODEBOOKS["paper"](
@@ -103,7 +113,7 @@ def test_what_training_keeps_does_not_grow_with_the_data(monkeypatch):
     )
     for count in (3, 30):
         frames = [paper_training.samples.describe_example(e) for e in scenes(1)] * count
-        assert len(paper_training.pool_descriptors(frames, count, 0)[0]) == 600
+        assert len(paper_training.pool_descriptors(frames, count, options)[0]) == 600
         assert len(paper_training.pool_windows(frames, count, codebook, 0)[0]) == 120
 
 

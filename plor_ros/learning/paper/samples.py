@@ -16,7 +16,7 @@ from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe
 from plor_ros.vision.pipeline import checked_frame
 
 MIN_GRADIENT = 1.0  # grey levels across two pixels, averaged over a patch
-_EVEN_SHARE = 0.2  # of windows, spread evenly over a frame's classes; the rest go by area
+_EVEN_WINDOWS = 0.2  # the share spread evenly over a frame's classes; the rest go by area
 
 
 class DescribedFrame(NamedTuple):
@@ -27,6 +27,12 @@ class DescribedFrame(NamedTuple):
 class Windows(NamedTuple):
     members: np.ndarray  # (n, size) indices into the frame's descriptors
     labels: np.ndarray  # (n,) uint8: the class at each window's centre
+
+
+class WindowPool(NamedTuple):
+    words: np.ndarray  # (n, words a window) int32
+    labels: np.ndarray  # (n,) uint8
+    frames: np.ndarray  # (n,) the number of the frame that each window is from
 
 
 def describe_example(example: Example) -> DescribedFrame:
@@ -45,12 +51,14 @@ def cell_labels(mask: np.ndarray) -> np.ndarray:
 
 
 def draw_descriptors(
-    frame: DescribedFrame, most: int, rng: np.random.Generator
+    frame: DescribedFrame, most: int, evenly: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return up to `most` labelled descriptors, and their classes."""
+    """Return up to `most` labelled descriptors, and their classes: by area, or `evenly`."""
     labels = frame.labels.ravel()[frame.descriptors.cells]
     chosen = np.flatnonzero(labels != UNKNOWN)
-    if len(chosen) > most:
+    if len(chosen) > most and evenly:
+        chosen = chosen[_draw_by_class(labels[chosen], most, 1, rng)]
+    elif len(chosen) > most:
         chosen = rng.choice(chosen, most, replace=False, shuffle=False)
     return frame.descriptors.values.take(chosen, axis=0), labels[chosen]
 
@@ -71,12 +79,17 @@ def draw_windows(frame: DescribedFrame, most: int, size: int, rng: np.random.Gen
     centres = np.flatnonzero(has_window(described) & (frame.labels != UNKNOWN))
     labels = frame.labels.ravel()[centres]
     if len(centres) > most:
-        areas = np.bincount(labels)
-        evenly = 1 / (areas[labels] * np.count_nonzero(areas))
-        chances = (1 - _EVEN_SHARE) / len(labels) + _EVEN_SHARE * evenly
-        chosen = rng.choice(len(centres), most, p=chances)
+        chosen = _draw_by_class(labels, most, _EVEN_WINDOWS, rng)
         centres, labels = centres[chosen], labels[chosen]
     return Windows(window_members(described, centres, size, rng), labels)
+
+
+def _draw_by_class(
+    labels: np.ndarray, count: int, even_share: float, rng: np.random.Generator
+) -> np.ndarray:
+    areas = np.bincount(labels)
+    evenly = 1 / (areas[labels] * np.count_nonzero(areas))
+    return rng.choice(len(labels), count, p=(1 - even_share) / len(labels) + even_share * evenly)
 
 
 def has_window(described: np.ndarray) -> np.ndarray:

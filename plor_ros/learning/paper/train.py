@@ -13,7 +13,7 @@ from plor_ros.learning.paper import samples
 from plor_ros.learning.paper.forest import grow_tree
 from plor_ros.learning.paper.kmeans_tree import grow_kmeans_tree
 from plor_ros.learning.paper.regression import fit_classifiers
-from plor_ros.learning.paper.samples import DescribedFrame
+from plor_ros.learning.paper.samples import DescribedFrame, WindowPool
 from plor_ros.learning.teaching.paper_base import window_memory
 from plor_ros.learning.training import Progress, TrainingOptions, check_two_classes
 from plor_ros.limits import UNKNOWN
@@ -37,18 +37,18 @@ def train(
 ) -> tuple[dict[str, Any], Arrays]:
     settings = {"min_gradient": samples.MIN_GRADIENT, **forest_settings(options)}
     frames = _described(data, "Describing", progress)
-    descriptors, labels = pool_descriptors(frames, len(data), options.seed)
+    descriptors, labels = pool_descriptors(frames, len(data), options)
     _check_textured(data, labels, 1)
     arrays = grow_codebook(descriptors, labels, options, progress)
     del descriptors
 
     codebook = CODEBOOKS[options.preset](arrays)
     frames = _described(data, "Drawing windows", progress)
-    words, labels = pool_windows(frames, len(data), codebook, options.seed)
-    _check_textured(data, labels, 2)
+    windows = pool_windows(frames, len(data), codebook, options.seed)
+    _check_textured(data, windows.labels, 2)
     shape = codebook.word_count, len(data.classes)
-    arrays |= fit_classifiers(words, labels, shape, progress)
-    return settings, arrays | window_memory(words, arrays)
+    arrays |= fit_classifiers(windows, shape, progress)
+    return settings, arrays | window_memory(windows.words, arrays)
 
 
 def forest_settings(options: TrainingOptions) -> dict[str, Any]:
@@ -65,11 +65,14 @@ def forest_settings(options: TrainingOptions) -> dict[str, Any]:
 
 
 def pool_descriptors(
-    frames: Iterable[DescribedFrame], frame_count: int, seed: int
+    frames: Iterable[DescribedFrame], frame_count: int, options: TrainingOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return labelled (n, 32) descriptors from all frames, and their classes."""
-    rng = np.random.default_rng([seed, 0])
-    drawn = [samples.draw_descriptors(f, -(-MAX_DESCRIPTORS // frame_count), rng) for f in frames]
+    rng = np.random.default_rng([options.seed, 0])
+    share = -(-MAX_DESCRIPTORS // max(frame_count, 1))
+    # k-means sees no labels, so it spends words on a small class only if shown enough of it.
+    evenly = options.preset == "paper-hkm"
+    drawn = [samples.draw_descriptors(frame, share, evenly, rng) for frame in frames]
     descriptors, labels = zip(*drawn, strict=True)
     return np.concatenate(descriptors), np.concatenate(labels)
 
@@ -97,8 +100,7 @@ def grow_codebook(
 
 def pool_windows(
     frames: Iterable[DescribedFrame], frame_count: int, codebook: Codebook, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return training windows' words, a row each, and their classes."""
+) -> WindowPool:
     rng = np.random.default_rng([seed, 2])
     size = samples.descriptors_per_window(codebook.words_per_descriptor)
     total = MAX_WORDS // (size * codebook.words_per_descriptor)
@@ -109,7 +111,8 @@ def pool_windows(
         found = codebook.look_up(frame.descriptors.values).take(windows.members, axis=0)
         words.append(found.reshape(-1, found.shape[1] * found.shape[2]))
         labels.append(windows.labels)
-    return np.concatenate(words), np.concatenate(labels)
+    numbers = np.repeat(np.arange(len(labels)), [len(part) for part in labels])
+    return WindowPool(np.concatenate(words), np.concatenate(labels), numbers)
 
 
 def _described(data: LabelledSet, phase: str, progress: Progress) -> Iterator[DescribedFrame]:
