@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Number = TypeVar("Number", int, float)
 
-LABELLED_DATA = "a labelled folder; a Pascal VOC, CVAT, LabelMe or COCO export; or a bag"
+LABELLED_DATA = "a labelled folder; a Pascal VOC, CVAT, LabelMe or COCO export; a bag; or a store"
 
 
 def within(kind: type[Number], low: Number, high: Number) -> Callable[[str], Number]:

@@ -9,6 +9,8 @@ from plor_ros.io.exports.formats import read_export
 from plor_ros.io.frames import open_frames
 from plor_ros.io.listing import is_bag, visible
 from plor_ros.io.sources import FrameSource, LabelledSource
+from plor_ros.io.store.database import is_store
+from plor_ros.io.store.source import StoredFrames
 
 _FORMATS = "images/ and masks/, or a Pascal VOC, CVAT, LabelMe or COCO export"
 
@@ -34,6 +36,10 @@ def open_labelled(path: str | Path, options: DataOptions = _DEFAULTS) -> Labelle
 
 def open_data(path: Path, options: DataOptions = _DEFAULTS) -> LabelledSource | FrameSource:
     """Open frames with their labels if they have any, and by themselves if not."""
+    if is_store(path):
+        if options != _DEFAULTS:
+            raise InputError(f"{path}: a trainer's store has its own labels and classes, no topics")
+        return StoredFrames(path)
     if options.labels:
         if options.truth_topic:
             raise InputError("pass either --labels or --truth-topic")
