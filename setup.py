@@ -23,6 +23,7 @@ setup(
         ("share/plor_ros/config", glob("config/*.*")),
     ],
     install_requires=[
+        "aiohttp>=3.8",
         "backports.zstd; python_version < '3.14'",
         "lz4",
         "matplotlib",
@@ -45,7 +46,7 @@ setup(
             "ros-wheels-bootstrapper==0.1.2",
             "scikit-image",  # has the demo's photographs
         ],
-        "test": ["pytest>=7"],
+        "test": ["pytest>=7", "selenium"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },
     entry_points={
@@ -54,6 +55,8 @@ setup(
             "player_node = plor_ros.nodes.main:player",
             "scorer_node = plor_ros.nodes.main:scorer",
             "segmenter_node = plor_ros.nodes.main:segmenter",
+            "teach_node = plor_ros.nodes.main:teach",
+            "trainer_node = plor_ros.nodes.main:trainer",
         ]
     },
 )

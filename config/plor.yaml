@@ -5,6 +5,8 @@
   ros__parameters:
     model: ""
     follow_trainer: false
+    follow_accepted: false
+    store: ""
     min_confidence: 0.0
     threads: 1
     autostart: true
@@ -13,6 +15,30 @@
     bit_depth: 16
     frame_timeout: 2.0
     max_rate: 0.0
+
+/**/trainer:
+  ros__parameters:
+    store: ""
+    model: ""
+    classes: [""]
+    brush_class: ""
+    brush_size: 15.0
+    frame_memory: 128
+    mask_budget: 200
+    cameras: [""]
+    image_transport: raw
+    bit_depth: 16
+    frame_timeout: 2.0
+
+/**/teach:
+  ros__parameters:
+    address: 127.0.0.1
+    port: 8470
+    cameras: [""]
+    image_transport: raw
+    bit_depth: 16
+    frame_timeout: 2.0
+    max_rate: 15.0
 
 /**/player:
   ros__parameters:

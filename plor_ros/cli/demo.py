@@ -21,24 +21,30 @@ _MODEL = OUTPUT / "example.plor"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--source", metavar="INPUT", help="an image, folder, video or webcam to play instead"
+        "--source",
+        metavar="INPUT",
+        help="open the teaching page on an image, folder, video, bag or webcam instead",
     )
-    parser.add_argument("--seconds", type=float, default=8, metavar="N", help="default: 8")
+    parser.add_argument(
+        "--seconds", type=float, metavar="N", help="default: 8, and until Ctrl-C for the page"
+    )
     parser.add_argument("--preset", choices=PRESETS, default=DEFAULT_PRESET)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from plor_ros.cli import example
     from plor_ros.cli.demo_sheet import OVERLAYS_PER_ROW, draw_sheet
-    from plor_ros.io.frames import open_frames
     from plor_ros.io.images import encode_jpeg
     from plor_ros.nodes.main import require_ros
 
-    if not 0.5 <= arguments.seconds <= 86400:
+    if arguments.seconds is not None and not 0.5 <= arguments.seconds <= 86400:
         raise InputError(f"--seconds must be from 0.5 to 86400, not {arguments.seconds:g}")
     require_ros()
     if arguments.source:
-        open_frames(arguments.source)  # refuse a bad one before training
+        from plor_ros.cli.demo_teaching import teach
+
+        teach(arguments.source, OUTPUT, arguments.seconds)
+        return
 
     photos = example.stroked_photos()
     example.write_labelled_folder(photos, OUTPUT / "example")
@@ -46,13 +52,11 @@ def run(arguments: argparse.Namespace) -> None:
     step = example.FRAMES_PER_PHOTO // OVERLAYS_PER_ROW
     keep = range(step // 6, len(photos) * example.FRAMES_PER_PHOTO, step)
     with tempfile.TemporaryDirectory() as frames:
-        if not arguments.source:
-            example.write_frames(photos, Path(frames))
-        watched = _play(arguments.source or frames, arguments.seconds, keep)
+        example.write_frames(photos, Path(frames))
+        watched = _play(frames, arguments.seconds or 8, keep)
 
     pictures = {f"overlay{n}.jpg": overlay for n, overlay in enumerate(watched.overlays, 1)}
-    if not arguments.source:
-        pictures["demo.jpg"] = draw_sheet(photos, watched.overlays, model.classes, model.colors)
+    pictures["demo.jpg"] = draw_sheet(photos, watched.overlays, model.classes, model.colors)
     for name, picture in pictures.items():
         (OUTPUT / name).write_bytes(encode_jpeg(picture))
     _print_figures(watched)

@@ -22,6 +22,8 @@ from plor_ros.vision.allocator import keep_freed_memory
 
 NODES = {
     "segmenter": "plor_ros.nodes.segmenter:SegmenterNode",
+    "trainer": "plor_ros.nodes.trainer:TrainerNode",
+    "teach": "plor_ros.nodes.teach:TeachNode",
     "player": "plor_ros.nodes.player:PlayerNode",
     "scorer": "plor_ros.nodes.scorer:ScorerNode",
 }
@@ -113,5 +115,7 @@ def _report(name: str, ending: BaseException | None) -> int:
 
 
 segmenter = partial(run, "segmenter")
+trainer = partial(run, "trainer")
+teach = partial(run, "teach")
 player = partial(run, "player")
 scorer = partial(run, "scorer")

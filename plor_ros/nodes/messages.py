@@ -31,3 +31,9 @@ def jpeg_message(pixels: np.ndarray, header: Header) -> CompressedImage:
 
 def nanoseconds(stamp: Time) -> int:
     return int(stamp.sec) * 10**9 + int(stamp.nanosec)
+
+
+def header_of(frame_id: str, stamp: int) -> Header:
+    """Return the header with a stamp of this many nanoseconds."""
+    seconds, rest = divmod(stamp, 10**9)
+    return Header(stamp=Time(sec=seconds, nanosec=rest), frame_id=frame_id)

@@ -1,24 +1,32 @@
-"""Where a segmenter's model comes from: a file, or the trainer's topic."""
+"""Where a segmenter's model comes from: a file, the trainer's drafts, or its accepted models."""
 
 import os
 import threading
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from rclpy.node import Node
 from rclpy.subscription import Subscription
 from std_msgs.msg import UInt8MultiArray
 
-from plor_ros.errors import InputError
+from plor_ros.errors import InputError, naming
+from plor_ros.io.atomic import write_atomically
 from plor_ros.io.model_file import decode_model
+from plor_ros.io.store.versions import ACCEPTED_FILE, checksum
 from plor_ros.nodes import qos
+from plor_ros.nodes.diagnostics import steady_timer
 from plor_ros.nodes.health import Level, Report
 from plor_ros.nodes.newest import NewestWins
+from plor_ros.nodes.replay import only_trainers_publish
 from plor_ros.segmenter import Segmenter
 from plor_ros.vision.drawing import Palette
 
 MODEL_TOPIC = "segmentation/model"
+ACCEPTED_TOPIC = "trainer/accepted_model"
+
+_RECHECK = 0.25  # seconds between looks at who publishes accepted models, while one is doubted
 
 
 class RunningModel(NamedTuple):
@@ -26,82 +34,166 @@ class RunningModel(NamedTuple):
     palette: Palette
     origin: str  # a path or a topic
     version: int  # counts the models that this node has run, from 1
+    checksum: int
 
 
 class ModelSource:
-    """Holds the current model. A new one is checked and warmed up before it takes over, whole."""
+    """Holds the current model. A new one is checked and warmed up before it takes over, whole.
 
-    def __init__(self, node: Node, threads: int, on_model: Callable[[RunningModel], None]) -> None:
+    Given a `store`, it follows only accepted models, and keeps the last one there for a reboot.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        threads: int,
+        on_model: Callable[[RunningModel], None],
+        store: Path | None = None,
+    ) -> None:
         self.current: RunningModel | None = None
         self._node = node
         self._threads = threads
         self._on_model = on_model
-        self._topic: str = node.resolve_topic_name(MODEL_TOPIC)
+        self._accepted_file = store / ACCEPTED_FILE if store else None
+        self._name = ACCEPTED_TOPIC if store else MODEL_TOPIC
+        self._topic: str = node.resolve_topic_name(self._name)
         self._subscription: Subscription | None = None
         self._loader = NewestWins("model loader")
         self._swapping = threading.Lock()
         self._epoch = 0  # a model still loading from the topic must not undo a later choice
         self._version = 0
         self._refusal = ""
+        self._doubt = steady_timer(node, _RECHECK, self._ask_again)
+        self._doubt.cancel()
 
-    def open(self, path: str) -> None:
+    def start(self, path: str, follow_trainer: bool) -> None:
+        """Run the accepted model or the file's. With neither, compile for the first to come."""
+        refusal = ""
+        if self._accepted_file and os.path.exists(self._accepted_file):
+            try:
+                self._open(str(self._accepted_file))
+            except InputError as error:  # exiting would shut out the next accepted model too
+                refusal = f"refused the accepted model {error}"
+        if self.current is None and path:
+            self._open(path)
+        if refusal:
+            self._refuse(refusal)
+        if self.current is None:
+            self._loader.submit(self._compile, key="compile")
+        self.follow(follow_trainer or not path)
+
+    def replace(self, path: str) -> None:
         """Run a file's model, or none for an empty path. On InputError nothing has changed."""
-        segmenter = Segmenter.load(os.path.expanduser(path), self._threads) if path else None
-        if segmenter:
-            segmenter.warm_up()
-        self.follow_topic(False)
-        with self._swapping:
-            if segmenter:
-                self._install(segmenter, path)
-            else:
-                self.current = None
+        if self._accepted_file:
+            raise InputError("with follow_accepted, only accepting a model changes it")
+        self._open(path)
 
-    def follow_topic(self, follow: bool) -> None:
-        if follow and self._subscription is None:
+    def follow(self, drafts: bool) -> None:
+        if not (drafts or self._accepted_file):
+            self._unsubscribe()
+        elif self._subscription is None:
             self._subscription = self._node.create_subscription(
-                UInt8MultiArray, MODEL_TOPIC, self._receive, qos.LATCHED
+                UInt8MultiArray, self._name, self._receive, qos.LATCHED
             )
-        elif not follow and self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
-            self._subscription = None
-            with self._swapping:
-                self._epoch += 1
 
     def close(self) -> None:
-        self.follow_topic(False)
+        self._unsubscribe()
+        self._node.destroy_timer(self._doubt)
         self._loader.close()
 
     def report(self) -> Report:
         model = self.current
         values: dict[str, object] = {}
         if model:
-            classes = ", ".join(model.segmenter.classes)
-            values = {"model": model.origin, "version": model.version, "classes": classes}
+            values = {"model": model.origin, "version": model.version}
+            values["checksum"] = f"{model.checksum:08x}"
+            values["classes"] = ", ".join(model.segmenter.classes)
+        if not self._doubt.is_canceled():
+            return Report(
+                Level.WARN, f"ignoring {self._topic}: not only a trainer sends it", values
+            )
         if self._refusal:
             return Report(Level.WARN, self._refusal, values)
         if model is None:
-            return Report(Level.WARN, f"no model: set `model`, or publish one on {self._topic}")
+            advice = "accept one" if self._accepted_file else f"publish one on {self._topic}"
+            return Report(Level.WARN, f"no model: set `model`, or {advice}")
         return Report(Level.OK, "loaded", values)
 
+    def _open(self, path: str) -> None:
+        file = Path(os.path.expanduser(path))
+        if path:
+            segmenter = Segmenter.load(file, self._threads)
+            segmenter.warm_up()
+            with naming(file):
+                identity = checksum(file.read_bytes())
+        self._unsubscribe()
+        with self._swapping:
+            if path:
+                self._install(segmenter, path, identity)
+            else:
+                self.current = None
+
+    def _unsubscribe(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None
+            with self._swapping:
+                self._epoch += 1
+
+    def _compile(self) -> None:
+        from plor_ros.learning.teaching.blank import blank_model
+
+        Segmenter(blank_model(), self._threads).warm_up()
+
     def _receive(self, message: UInt8MultiArray) -> None:
-        self._loader.submit(partial(self._load, message.data.tobytes(), self._epoch))
+        if self._accepted_file and not only_trainers_publish(self._node, self._name):
+            self._doubt.reset()
+        else:
+            self._loader.submit(partial(self._load, message.data.tobytes(), self._epoch))
+
+    def _ask_again(self) -> None:
+        """A message does not say who sent it, but a new subscription gets only what is latched."""
+        gone = not self._node.count_publishers(self._topic)
+        if gone or only_trainers_publish(self._node, self._name):
+            self._doubt.cancel()
+            self._unsubscribe()
+            self.follow(True)
 
     def _load(self, content: bytes, epoch: int) -> None:
-        try:
-            segmenter = Segmenter(decode_model(content), self._threads)
-        except InputError as error:
-            self._refusal = f"refused the model on {self._topic}: {error}"
-            self._node.get_logger().error(self._refusal)
-            return
-        segmenter.warm_up()
-        with self._swapping:
-            if epoch == self._epoch:
-                self._install(segmenter, self._topic)
+        identity = checksum(content)
+        if self.current is None or self.current.checksum != identity:
+            try:
+                segmenter = Segmenter(decode_model(content), self._threads)
+            except InputError as error:
+                self._refuse(f"refused the model on {self._topic}: {error}")
+                return
+            segmenter.warm_up()
+            with self._swapping:
+                if epoch != self._epoch:
+                    return
+                self._install(segmenter, self._topic, identity)
+        self._refusal = ""
+        if self._accepted_file:
+            self._keep(self._accepted_file, content)
 
-    def _install(self, segmenter: Segmenter, origin: str) -> None:
+    def _keep(self, file: Path, content: bytes) -> None:
+        """A trainer that shares the folder has written it already."""
+        try:
+            if not file.exists() or file.read_bytes() != content:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(file, content)
+        except OSError as error:
+            self._refuse(f"a restart will lose this model: {file}: {error.strerror}")
+
+    def _refuse(self, reason: str) -> None:
+        self._refusal = reason
+        self._node.get_logger().error(reason)
+
+    def _install(self, segmenter: Segmenter, origin: str, identity: int) -> None:
         self._version += 1
         self._refusal = ""
-        model = RunningModel(segmenter, Palette(segmenter.colors), origin, self._version)
+        model = RunningModel(segmenter, Palette(segmenter.colors), origin, self._version, identity)
         self._on_model(model)  # first, so that no mask holds an id that was not yet announced
         self.current = model
-        self._node.get_logger().info(f"running {origin}: {', '.join(segmenter.classes)}")
+        classes = ", ".join(segmenter.classes)
+        self._node.get_logger().info(f"running {origin} (checksum {identity:08x}): {classes}")

@@ -10,3 +10,11 @@ BEST_EFFORT_STREAM = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFO
 LATCHED = QoSProfile(
     depth=1, reliability=ReliabilityPolicy.RELIABLE, durability=DurabilityPolicy.TRANSIENT_LOCAL
 )
+# Strokes and clicks. Each one matters, and a script may send hundreds at once.
+LABELS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
+MASKS = QoSProfile(depth=30, reliability=ReliabilityPolicy.RELIABLE)
+
+
+def latched_for_each(count: int) -> QoSProfile:
+    """Return LATCHED for a topic that carries a message for each of several cameras."""
+    return QoSProfile(depth=count, reliability=LATCHED.reliability, durability=LATCHED.durability)

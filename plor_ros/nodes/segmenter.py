@@ -15,6 +15,7 @@ from plor_ros.nodes.camera import camera_names
 from plor_ros.nodes.class_info import ClassInfo
 from plor_ros.nodes.diagnostics import publish_diagnostics
 from plor_ros.nodes.health import Level, Report
+from plor_ros.nodes.home import store_folder
 from plor_ros.nodes.lifecycle import refuse_invalid_transitions
 from plor_ros.nodes.model_source import ModelSource, RunningModel
 from plor_ros.nodes.newest import NewestWins
@@ -31,6 +32,12 @@ SETTINGS = (
         "Let segmentation/model replace the model file as well.",
         live=True,
     ),
+    Setting(
+        "follow_accepted",
+        False,
+        "Run the last accepted model, or `model` until there is one, and never a draft.",
+    ),
+    Setting("store", "", "Where the accepted model is kept. Empty: $ROS_HOME/plor/NAMESPACE."),
     Setting(
         "min_confidence",
         0.0,
@@ -100,14 +107,15 @@ class SegmenterNode(LifecycleNode):
     def _configure(self) -> None:
         if self._models is not None:
             return
-        self._models = ModelSource(self, self._settings["threads"], self._announce)
+        driving = self._settings["follow_accepted"]
+        store = store_folder(self, self._settings["store"]) if driving else None
+        self._models = ModelSource(self, self._settings["threads"], self._announce, store)
         self._while_configured.callback(self._models.close)
         # Advertising first lets subscribers connect while the kernels load.
         for camera in self._cameras:
             self._outputs[camera] = SegmentationOutputs(self, camera)
             self._while_configured.callback(self._outputs[camera].close)
-        self._models.open(self._settings["model"])
-        self._models.follow_topic(self._settings["follow_trainer"] or not self._settings["model"])
+        self._models.start(self._settings["model"], self._settings["follow_trainer"])
 
     def _activate(self) -> None:
         worker = NewestWins("segmenter")
@@ -141,8 +149,8 @@ class SegmenterNode(LifecycleNode):
         if self._models is None:
             return
         if "model" in names:
-            self._models.open(values["model"])
-        self._models.follow_topic(values["follow_trainer"] or not values["model"])
+            self._models.replace(values["model"])
+        self._models.follow(values["follow_trainer"] or not values["model"])
         if "min_confidence" in names and self._models.current:
             self._class_info.publish(self._models.current, values["min_confidence"])
 

@@ -1,0 +1,3 @@
+"""The teaching page and its server. No ROS."""
+
+DEFAULT_PORT = 8470
