@@ -1,6 +1,7 @@
 """The `paper` and `paper-hkm` presets: descriptors, words, window scores, labels."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,12 @@ from plor_ros.errors import InputError
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.kernel import kernel
 from plor_ros.vision.paper.classifier import GROUP, NEVER, NO_WORD, ClassGroup
-from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe_rows, orientation_sums
+from plor_ros.vision.paper.descriptors import (
+    CELL,
+    Descriptors,
+    describe_rows,
+    orientation_sums,
+)
 from plor_ros.vision.paper.forest import Forest
 from plor_ros.vision.paper.kmeans_tree import KMeansTree
 from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling, Votes, checked_array, checked_number
@@ -19,7 +25,7 @@ Codebook = Forest | KMeansTree
 CODEBOOKS: dict[str, type[Codebook]] = {"paper": Forest, "paper-hkm": KMeansTree}
 
 MAX_WEIGHT = 1e6  # keeps every real score far above NEVER
-_BAND_ROWS = 24  # described at a time: threads share bands out, as flat ones cost little
+_BAND_CELLS = 8000  # described at a time, so that they stay in cache while each tree reads them
 
 # A probability x 255 for log-odds from -8 to 8, in steps of 1/256.
 _CONFIDENCES = np.rint(255 / (1 + np.exp(-np.arange(-2048, 2049) / 256))).astype(np.uint8)
@@ -67,13 +73,18 @@ class PaperPipeline:
 
     def words(self, sums: np.ndarray) -> np.ndarray:
         """Return (rows, columns, words a cell) int32 words from a frame's `orientation_sums`."""
-        words = np.full((*sums.shape[:2], self.codebook.words_per_descriptor), NO_WORD, np.int32)
+        rows, columns, _ = sums.shape
+        words = np.empty((rows, columns, self.codebook.words_per_descriptor), np.int32)
 
-        def fill(begin: int) -> None:
-            descriptors = describe_rows(sums, self.min_gradient, begin, begin + _BAND_ROWS)
+        def fill(band: tuple[int, int]) -> None:
+            words[slice(*band)] = NO_WORD
+            descriptors = describe_rows(sums, self.min_gradient, *band)
             _scatter(self.codebook.look_up(descriptors.values), descriptors.cells, words)
 
-        self._workers.map(fill, range(0, len(words), _BAND_ROWS))
+        threads = self._workers.count
+        bands = threads * -(-rows * columns // (_BAND_CELLS * threads))  # as many for each thread
+        cuts = sorted({rows * band // bands for band in range(bands + 1)})
+        self._workers.map(fill, list(pairwise(cuts)))
         return words
 
     def classify(self, words: np.ndarray, shape: tuple[int, ...]) -> Labelling:
