@@ -16,6 +16,7 @@ from bench.inputs import Unavailable
 SECTIONS = {
     "paper": "the paper presets: time per frame, threads, training and accuracy",
     "experiments": "the paper's Table 1 and Figures 2 to 4 (about 12 minutes)",
+    "teaching": "a simulated user's strokes: accuracy, and the time of a refit (about 6 minutes)",
     "node": "segmenter_node over DDS: frames answered, latency and start-up",
     "bags": "plor evaluate on bags: speed, memory, and agreement with live replay",
 }

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 
 from plor_ros.io.examples import Example
+from plor_ros.learning.cells import cell_labels
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.kernel import kernel
 from plor_ros.vision.paper.classifier import AFTER, BEFORE, WINDOW
-from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe
+from plor_ros.vision.paper.descriptors import Descriptors, describe, grid_shape
 from plor_ros.vision.pipeline import checked_frame
 
 MIN_GRADIENT = 1.0  # grey levels across two pixels, averaged over a patch
@@ -37,17 +38,7 @@ class WindowPool(NamedTuple):
 
 def describe_example(example: Example) -> DescribedFrame:
     descriptors = describe(checked_frame(example.image), MIN_GRADIENT)
-    return DescribedFrame(descriptors, cell_labels(example.mask))
-
-
-def cell_labels(mask: np.ndarray) -> np.ndarray:
-    """Return the class at each cell's centre, or else any in the cell: strokes can be thin."""
-    whole = cv2.copyMakeBorder(
-        mask, 0, -mask.shape[0] % CELL, 0, -mask.shape[1] % CELL, cv2.BORDER_REPLICATE
-    )
-    lowest = cv2.erode(whole, np.ones((CELL, CELL), np.uint8), anchor=(0, 0))[::CELL, ::CELL]
-    centres = whole[CELL // 2 :: CELL, CELL // 2 :: CELL]
-    return np.where(centres == UNKNOWN, lowest, centres)
+    return DescribedFrame(descriptors, cell_labels(example.mask, grid_shape(example.mask)))
 
 
 def draw_descriptors(

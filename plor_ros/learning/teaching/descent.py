@@ -26,6 +26,7 @@ from plor_ros.vision.simd import (
     to_float,
 )
 
+TOLERANCE = 0.005  # a smaller error is not worth a write
 _UNLABELLED = int(Kind.UNLABELLED)
 _CACHE_LINE = 64
 
@@ -44,8 +45,6 @@ class Lesson(NamedTuple):
     rates: np.ndarray
     word_rates: np.ndarray  # (word,) float32
     teams: np.ndarray  # (team, member) int32: the words that a step uses. The rest drop out
-    leeway: float  # 1: a new class may take unlabelled cells freely. 0: they count against it
-    tolerance: float  # a smaller error is not worth a write
 
 
 @inline
@@ -72,7 +71,7 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
     """
     table, word_step = weights
     words, scores, labels, kinds = rows
-    bias, base_bias, is_new, rates, word_rates, teams, leeway, tolerance = lesson
+    bias, base_bias, is_new, rates, word_rates, teams = lesson
     lanes, width, members = table.shape[1], words.shape[1], teams.shape[1]
     gain = np.float32(width / members)
     places = np.empty(members, np.int64)
@@ -103,19 +102,19 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
             target[labels[row]] = 1
         else:
             _softmax(target)
-            if kinds[row] == _UNLABELLED:
+            if kinds[row] == _UNLABELLED:  # it may well show a new class, so those are left free
                 allowed = full(np.float32(0), LANES)
                 for at in range(0, lanes, LANES):
-                    allowed += load(answer, at, LANES) * load(is_new, at, LANES) * leeway
+                    allowed += load(answer, at, LANES) * load(is_new, at, LANES)
                 rest = np.float32(1) - lane_sum(allowed)
                 for at in range(0, lanes, LANES):
-                    allowed = load(answer, at, LANES) * load(is_new, at, LANES) * leeway
+                    allowed = load(answer, at, LANES) * load(is_new, at, LANES)
                     store(target, at, load(target, at, LANES) * rest + allowed)
 
         pace = np.float32(1.0 - 0.9 * step / len(order))
         for at in range(0, lanes, LANES):
             error = load(target, at, LANES) - load(answer, at, LANES)
-            if lane_max(absolute(error)) > tolerance:
+            if lane_max(absolute(error)) > TOLERANCE:
                 change = error * load(rates, at, LANES) * pace
                 for member in range(members):
                     word = load_scalar(places, member)

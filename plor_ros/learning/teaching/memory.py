@@ -15,7 +15,7 @@ from plor_ros.limits import UNKNOWN
 from plor_ros.vision.pipeline import checked_array
 
 MEMORY_BYTES = 1_800_000
-MAX_MEMORY_ROWS = 8000
+MAX_MEMORY_ROWS = 10_000
 _WORDS, _SCORES = "memory/words", "memory/scores"
 
 

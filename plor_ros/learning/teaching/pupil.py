@@ -8,13 +8,13 @@ import numpy as np
 
 from plor_ros.io.classes import default_colors
 from plor_ros.io.model_file import SEGMENTATION, Model
+from plor_ros.learning.cells import cell_labels
 from plor_ros.learning.teaching.base import Base, View
 from plor_ros.learning.teaching.descent import Lesson, Weights, descend, scores_of
 from plor_ros.learning.teaching.memory import memory_arrays, memory_size, read_memory
 from plor_ros.learning.teaching.regimes import Regime
 from plor_ros.learning.teaching.rows import MACHINE_WEIGHT, Kind, Pool, draw, rounded_scores
 from plor_ros.learning.teaching.sampling import frame_rows, newest_rows
-from plor_ros.learning.teaching.spread import cell_labels
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.robot.blindness import detail, detail_to_ask_for
 from plor_ros.vision.robot.model import ABSENT
@@ -22,17 +22,20 @@ from plor_ros.vision.robot.scale import resized
 from plor_ros.vision.robot.taught import FLOOR
 from plor_ros.vision.simd import aligned_zeros
 
-CLASS_BALANCE = 0.3  # a labelled row's chance is its class's rows ** -CLASS_BALANCE
+CLASS_BALANCE = 0.5  # a labelled row's chance is its class's rows ** -CLASS_BALANCE
+RARITY = 0.5  # a word's rate is its frequency ** -RARITY: rare words can change with little harm
 NEW_CLASS_LEAD = -3.0  # over the base's winner, before anything is learnt
-LEEWAY = 0.8
-TOLERANCE = 0.02
-RARITY = 0.5
-MARGIN = 1.0  # by which a newest cell's class must lead, to outlast rounding and interpolation
-GOAL, MACHINE_GOAL = 0.99, 0.8  # the share of newest cells that must
-ROUNDS, ROUND_STEPS = 10, 2000
-FIRST_SHARE = 0.02
+
+# Earlier strokes are reviewed at each refit, and those that have slipped get extra steps.
 REVIEWED_ROWS = 2000
 REVIEW_SHARE = 0.02
+
+# The newest label gets rounds of extra steps, twice the share each time, until it is followed.
+MARGIN = 1.0  # by which a cell's class must lead, to outlast rounding and interpolation
+GOAL, MACHINE_GOAL = 0.99, 0.8  # the share of cells that must
+ROUNDS, ROUND_STEPS = 10, 2000
+FIRST_SHARE, MAX_SHARE = 0.02, 0.7
+
 MEMORY_ROWS_PER_FRAME = 200
 _TEAMS = 61
 _MAX_NEWEST_FRAMES = 4
@@ -128,7 +131,7 @@ class Pupil:
             if not len(missed):
                 break
             self._descend(lesson, chances, ROUND_STEPS, missed, share)
-            share = min(2 * share, 0.7)
+            share = min(2 * share, MAX_SHARE)
         for key in list(self._newest):
             self._drop_newest(key)
 
@@ -147,9 +150,9 @@ class Pupil:
         width = words.shape[1]
         rates = np.where(is_new, regime.new_rate, regime.rate)
         teams = np.sort(rng.random((_TEAMS, width)).argsort()[:, : round(regime.kept * width)])
-        sample = words[draw(kinds[: self._pool.used] != Kind.FREE, 1000, rng)]
+        sample = words[draw(kinds[: self._pool.used] != Kind.FREE, 400, rng)]
         places = sample + np.arange(width) * self.base.word_step
-        counts = np.bincount(places.ravel(), minlength=self.base.word_count) + 5.0
+        counts = np.bincount(places.ravel(), minlength=self.base.word_count) + 2.0
         word_rates = counts**-RARITY
         word_rates /= word_rates[places].mean() if len(places) else 1
         return Lesson(
@@ -159,8 +162,6 @@ class Pupil:
             rates.astype(np.float32),
             word_rates.astype(np.float32),
             teams.astype(np.int32),
-            LEEWAY,
-            TOLERANCE,
         )
 
     def _chances(self, is_new: np.ndarray) -> np.ndarray:
@@ -175,7 +176,9 @@ class Pupil:
         chances[Kind.MACHINE] = min(MACHINE_WEIGHT, (by_people or np.inf) / max(by_machines, 1))
         chances *= np.maximum((chances * counts).sum(axis=0), 1) ** -CLASS_BALANCE
         new = np.isin(np.arange(UNKNOWN + 1), np.flatnonzero(is_new))
-        for columns, share in ((new, regime.new), (~new, regime.labelled)):
+        # Strokes of other classes show best where a new one ends.
+        others = regime.labelled + regime.new / 2 * new.any()
+        for columns, share in ((new, regime.new), (~new, others)):
             chances[:, columns] *= share / max((chances * counts)[:, columns].sum(), 1e-9)
         for kind, share in ((Kind.UNLABELLED, regime.unlabelled), (Kind.MEMORY, regime.memory)):
             chances[kind] = share / max(counts[kind].sum(), 1)

@@ -1,10 +1,7 @@
 """The right pupil for each way of starting: from nothing, from a model, or from rebuilt stages."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from plor_ros.errors import InputError
 from plor_ros.io.model_file import Model
 from plor_ros.learning.teaching.paper_base import PaperBase
 from plor_ros.learning.teaching.pupil import Pupil
@@ -43,17 +40,14 @@ def resumed_pupil(
     return None
 
 
-def present_classes(pupil: Pupil, classes: Sequence[str], has_start: bool) -> np.ndarray:
-    """Return whether each class has examples: labels, or the starting model's training data."""
-    labelled = sorted(pupil.labelled_classes())
-    needed = max(labelled, default=-1) + 1
-    if needed > len(classes):
-        raise InputError(f"class {needed - 1} has no name: there are {len(classes)} classes")
-    present = np.zeros(len(classes), bool)
+def present_classes(pupil: Pupil, class_count: int, has_start: bool) -> np.ndarray:
+    """Return whether each class has examples: labels, or the starting model's training data.
+
+    The result is longer than `class_count` if a label's id is.
+    """
+    labelled = list(pupil.labelled_classes())
+    present = np.zeros(max(class_count, max(labelled, default=0) + 1), bool)
     present[labelled] = True
     if has_start:
         present[: len(pupil.base.bias)] |= pupil.base.bias > ABSENT
-    if present.sum() < 2:
-        found = f"only {classes[labelled[0]]!r} is" if labelled else "nothing is"
-        raise InputError(f"{found} labelled: label a second class")
     return present

@@ -9,6 +9,7 @@ import numpy as np
 from plor_ros.errors import InputError
 from plor_ros.io.examples import Example
 from plor_ros.io.model_file import Model
+from plor_ros.learning.teaching.fill import filled
 from plor_ros.learning.teaching.labels import Labels
 from plor_ros.learning.teaching.pupil import Pupil
 from plor_ros.learning.teaching.pupils import (
@@ -18,13 +19,10 @@ from plor_ros.learning.teaching.pupils import (
     starting_pupil,
 )
 from plor_ros.learning.training import Progress, TrainingOptions, train
-from plor_ros.limits import UNKNOWN
 from plor_ros.segmenter import Segmenter
 from plor_ros.vision.pipeline import checked_frame
-from plor_ros.vision.robot.model import ABSENT
 
 TREES = 384
-FILL_CONFIDENCE = 0.5
 FITS, FIT_EFFORT = 5, 3.0  # a long fit is several, so that it can be cancelled between them
 
 Frames = Mapping[Hashable, Labels]
@@ -51,8 +49,7 @@ class Rebuild:
         if first is None:
             raise InputError("none of the labelled frames can be read")
         pupil = first_pupil(None, first[1], self.rng)
-        self.teach(pupil, frames, len(classes))
-        filler = Segmenter(pupil.model(classes, present_classes(pupil, classes, has_start=False)))
+        filler = Segmenter(pupil.model(classes, self.teach(pupil, frames, len(classes))))
         options = TrainingOptions("robot", seed=int(self.rng.integers(1 << 31)), trees=TREES)
         model = train(_FilledFrames(tuple(classes), frames, self, filler), options, self.report)
         return rebuilt_pupil(model, self.rng)
@@ -62,11 +59,7 @@ class Rebuild:
         for done, (key, image, mask) in enumerate(self.read(frames)):
             self.report("looking at frames", done, len(frames))
             pupil.show(key, image, mask, machine=frames[key].machine)
-        labelled = sorted(pupil.labelled_classes())  # a class may have been added meanwhile
-        present = np.zeros(max(class_count, max(labelled, default=0) + 1), bool)
-        present[labelled] = True
-        if self.start is not None:
-            present[: len(pupil.base.bias)] |= pupil.base.bias > ABSENT
+        present = present_classes(pupil, class_count, self.start is not None)
         for done in range(FITS):
             self.report("fitting the table", done, FITS)
             pupil.fit(present, FIT_EFFORT)
@@ -100,6 +93,5 @@ class _FilledFrames:
 
     def __iter__(self) -> Iterator[Example]:
         for key, image, mask in self.rebuild.read(self.frames):
-            guesses = self.filler.segment(image, FILL_CONFIDENCE).labels
             colour = image if image.ndim == 3 else np.dstack([image] * 3)
-            yield Example(str(key), colour, np.where(mask == UNKNOWN, guesses, mask))
+            yield Example(str(key), colour, filled(mask, image, self.filler))

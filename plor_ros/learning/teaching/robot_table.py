@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from plor_ros.io.model_file import SEGMENTATION, Model
+from plor_ros.learning.cells import cell_labels
 from plor_ros.learning.robot.candidates import draw_reads
 from plor_ros.learning.robot.frames import MAX_WORKING_AREA, TrainingFrames
 from plor_ros.learning.teaching.base import variations
@@ -14,26 +16,27 @@ from plor_ros.learning.teaching.blank import blank_model, sample_picture
 from plor_ros.learning.teaching.memory import memory_arrays, memory_size
 from plor_ros.learning.teaching.robot_base import RobotBase, read_stages, table_name, without
 from plor_ros.learning.teaching.rows import draw
-from plor_ros.learning.teaching.spread import cell_labels
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.robot.blindness import MIN_DETAIL
 from plor_ros.vision.robot.cascade import Cascade
 from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import ABSENT, RobotModel
-from plor_ros.vision.robot.pyramid import FIXED_PLANES, first_context_plane
+from plor_ros.vision.robot.pyramid import FIXED_PLANES, first_context_plane, plane_count
 from plor_ros.vision.robot.scale import resized, size_with
-from plor_ros.vision.robot.taught import Table
-from plor_ros.vision.robot.trees import DEPTH
+from plor_ros.vision.robot.taught import Table, known_classes
 from plor_ros.vision.workers import Workers
 
-TREES = {16: 160, 8: 80, 4: 8}  # by stride, on top of trained stages
-TREES_FROM_NOTHING = {16: 128, 8: 192, 4: 32}
-BORROWED_SHARE = 0.5  # of trees, whose tests are a stage's. The rest are random
-REACH = {16: 6, 8: 6, 4: 4}
-POSITION_SHARE = 0.05
+# By stride: a tree costs four times as much on each finer grid.
+TREES = {16: 64, 8: 112, 4: 8}  # on top of trained stages
+TREES_FROM_NOTHING = {16: 64, 8: 240, 4: 48}
+REACH = 3  # cells. Tests that look further learn the layout of the few frames that are labelled
+ROW_SHARE = 0.1  # of tests, that ask how high in the frame a cell is
+CONTEXT_SHARE = 0.25  # that read the stages' scores, if there are any
 MEMORY_FRAMES = 256
+MEMORY_BALANCE = 0.6  # a cell's chance to be remembered is its class's share ** -MEMORY_BALANCE
 _THRESHOLD_VIEWS = 4
+_ROW_PLANE = 1
 
 
 def from_nothing(image: np.ndarray, rng: np.random.Generator) -> Model:
@@ -42,7 +45,9 @@ def from_nothing(image: np.ndarray, rng: np.random.Generator) -> Model:
     size = size_with(min(height * width, MAX_WORKING_AREA), width / height)
     blank = blank_model(size, [CELL])
     blank = dataclasses.replace(blank, settings={**blank.settings, "min_detail": MIN_DETAIL})
-    return _with_trees(blank, TREES_FROM_NOTHING, [image], np.full(2, ABSENT, np.float32), rng)
+    # The sample picture keeps a first frame that is plain, or dark, from wasting every tree.
+    images = [image, image, image, sample_picture(size)]
+    return _with_trees(blank, TREES_FROM_NOTHING, images, np.full(2, ABSENT, np.float32), rng)
 
 
 def with_table(model: Model, images: Sequence[np.ndarray], rng: np.random.Generator) -> Model:
@@ -93,7 +98,7 @@ def with_memory(
     view_count = min(MEMORY_FRAMES // len(numbers), 4)
     count = memory_size(base.no_words, len(model.classes)) // (len(numbers) * view_count)
     class_weights = np.zeros(UNKNOWN + 1)
-    class_weights[: len(model.classes)] = np.maximum(frames.class_shares, 1e-5) ** -0.25
+    class_weights[: len(model.classes)] = np.maximum(frames.class_shares, 1e-5) ** -MEMORY_BALANCE
     described = []
     for number in numbers:
         image, mask = frames[number]
@@ -116,18 +121,22 @@ def _with_trees(
     stages = read_stages(model)
     forests = [Forest.empty(stride, count, len(bias), 0.0) for stride, count in counts.items()]
     for forest in forests:
-        appearance = np.arange(FIXED_PLANES, first_context_plane(forest.stride))
-        reads = draw_reads(len(forest) * DEPTH, appearance, REACH[forest.stride], rng)
-        placed = rng.random(len(reads)) < POSITION_SHARE
-        reads[placed] = 0
-        reads[placed, 0, 0] = 1
-        forest.reads[:] = reads.reshape(forest.reads.shape)
+        _draw_tests(forest, known_classes(stages), rng)
     _draw_thresholds(forests, stages, images, rng)
-    for forest in forests:
-        _borrow_tests(forest, stages, rng)
     settings, arrays = Table(forests, bias).to_file("untaught")
     settings, arrays = {**model.settings, **settings}, {**model.arrays, **arrays}
     return dataclasses.replace(model, settings=settings, arrays=arrays)
+
+
+def _draw_tests(forest: Forest, context_classes: int, rng: np.random.Generator) -> None:
+    reads = forest.reads.reshape(-1, 2, 3)
+    first_context = first_context_plane(forest.stride)
+    reads[:] = draw_reads(len(reads), np.arange(FIXED_PLANES, first_context), REACH, rng)
+    if context_classes:
+        context = np.arange(first_context, plane_count(forest.stride, context_classes))
+        chosen = np.flatnonzero(rng.random(len(reads)) < CONTEXT_SHARE)
+        reads[chosen] = draw_reads(len(chosen), context, REACH, rng)
+    reads[rng.random(len(reads)) < ROW_SHARE] = (_ROW_PLANE, 0, 0), (0, 0, 0)
 
 
 def _draw_thresholds(
@@ -137,28 +146,16 @@ def _draw_thresholds(
     rng: np.random.Generator,
 ) -> None:
     """Set each threshold to its test's response at a random cell, so that it splits real cells."""
-    pyramid = Cascade(stages.prior, [], stages.size, Workers(1)).pyramid
+    cascade = Cascade(stages.prior, stages.stages, stages.size, Workers(1))
     each = -(-_THRESHOLD_VIEWS // len(images))
-    pictures = (
-        p for image in images for p, _ in variations(resized(image, stages.size), each, rng)
-    )
-    for number, picture in enumerate(pictures):
-        pyramid.look_at(picture)
+    views = (variations(resized(image, stages.size), each, rng) for image in images)
+    for number, (picture, _) in enumerate(chain.from_iterable(views)):
+        cascade.run(picture)
+        mine = slice(number, None, each * len(images))
         for forest in forests:
-            level = pyramid.levels[forest.stride]
-            mine = slice(number, None, each * len(images))
+            level = cascade.pyramid.levels[forest.stride]
             offsets = level.offsets(forest.reads.reshape(-1, 2, 3)[mine])
             row, col = rng.integers((level.rows, level.columns), size=(len(offsets), 2)).T
             places = level.planes.origin + row * level.planes.row_step + col
             first, second = level.planes.values[places + offsets.T]
             forest.thresholds.ravel()[mine] = first - second - rng.integers(2, size=len(first))
-
-
-def _borrow_tests(forest: Forest, stages: RobotModel, rng: np.random.Generator) -> None:
-    lenders = [each for each in stages.stages if each.stride == forest.stride and each.votes.unit]
-    if lenders:
-        reads = np.concatenate([each.reads for each in lenders])
-        thresholds = np.concatenate([each.thresholds for each in lenders])
-        chosen = rng.permutation(len(reads))[: int(BORROWED_SHARE * len(forest))]
-        forest.reads[: len(chosen)] = reads[chosen]
-        forest.thresholds[: len(chosen)] = thresholds[chosen]

@@ -12,7 +12,7 @@ from plor_ros.limits import UNKNOWN
 LABELLED_PER_VIEW = 400
 UNLABELLED_PER_VIEW = 100
 NEWEST_CELLS = 400
-REACH = 30.0  # the geodesic distance to which a label spreads
+REACH = 25.0  # the geodesic distance to which a label spreads
 SPREAD_WEIGHT = 0.5
 BALANCE = 0.5  # within a frame, a cell's chance is its class's area ** -BALANCE
 

@@ -1,4 +1,4 @@
-"""From a mask to the labels of cells, and from those to the cells nearby that look the same."""
+"""Spread labels to the cells nearby that look the same."""
 
 import cv2
 import numpy as np
@@ -11,32 +11,22 @@ NOISE = 1.5  # a smaller difference between neighbours is free
 _SWEEPS = 2
 
 
-def cell_labels(mask: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
-    """Return the label at each cell's centre, or else any in the cell: strokes can be thin."""
-    rows, columns = grid
-    cell = np.ones((-(-mask.shape[0] // rows), -(-mask.shape[1] // columns)), np.uint8)
-    centres, lowest = (
-        cv2.resize(each, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
-        for each in (mask, cv2.erode(mask, cell))
-    )
-    return np.where(centres == UNKNOWN, lowest, centres)
-
-
 def spread(labels: np.ndarray, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's nearest label and how far it is, along paths that avoid colour edges."""
     colours = cv2.resize(picture, labels.shape[::-1], interpolation=cv2.INTER_AREA)
     if colours.ndim == 2:
         colours = cv2.cvtColor(colours, cv2.COLOR_GRAY2BGR)
     lab = cv2.cvtColor(colours, cv2.COLOR_BGR2LAB).astype(np.float32) * np.float32([1, 2, 2])
-    down, across = (
-        np.maximum(np.sqrt(np.square(np.diff(lab, axis=axis)) @ np.ones(3, np.float32)) - NOISE, 0)
-        + np.float32(STEP_COST)
-        for axis in (0, 1)
-    )
+    down, across = (_costs(np.diff(lab, axis=axis)) for axis in (0, 1))
     nearest = labels.copy()
     distances = np.where(labels == UNKNOWN, np.float32(1e9), np.float32(0))
     _sweep(down, across, nearest, distances)
     return nearest, distances
+
+
+def _costs(differences: np.ndarray) -> np.ndarray:
+    edges = np.sqrt(np.square(differences) @ np.ones(3, np.float32))
+    return np.maximum(edges - NOISE, 0) + np.float32(STEP_COST)
 
 
 @kernel

@@ -137,7 +137,14 @@ class Teacher:
             raise InputError("the classes must begin with those of the starting model")
         if self._pupil is None:
             raise InputError("nothing is labelled yet: label two classes")
-        return self._pupil, present_classes(self._pupil, classes, self._start is not None)
+        present = present_classes(self._pupil, len(classes), self._start is not None)
+        if len(present) > len(classes):
+            raise InputError(f"class {len(present) - 1} has no name")
+        if present.sum() < 2:
+            raise InputError(
+                f"only {classes[present.argmax()]!r} is labelled: label a second class"
+            )
+        return self._pupil, present
 
     def _effort(self, present: np.ndarray) -> float:
         if self._undone:
