@@ -1,7 +1,6 @@
 """The `paper` and `paper-hkm` presets: descriptors, words, window scores, labels."""
 
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,7 @@ from plor_ros.errors import InputError
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.kernel import kernel
 from plor_ros.vision.paper.classifier import GROUP, NEVER, NO_WORD, ClassGroup
-from plor_ros.vision.paper.descriptors import (
-    CELL,
-    Descriptors,
-    describe_rows,
-    orientation_sums,
-)
+from plor_ros.vision.paper.descriptors import CELL, Descriptors, describe_rows, orientation_sums
 from plor_ros.vision.paper.forest import Forest
 from plor_ros.vision.paper.kmeans_tree import KMeansTree
 from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling, Votes, checked_array, checked_number
@@ -25,7 +19,6 @@ Codebook = Forest | KMeansTree
 CODEBOOKS: dict[str, type[Codebook]] = {"paper": Forest, "paper-hkm": KMeansTree}
 
 MAX_WEIGHT = 1e6  # keeps every real score far above NEVER
-_BAND_CELLS = 8000  # described at a time, so that they stay in cache while each tree reads them
 
 # A probability x 255 for log-odds from -8 to 8, in steps of 1/256.
 _CONFIDENCES = np.rint(255 / (1 + np.exp(-np.arange(-2048, 2049) / 256))).astype(np.uint8)
@@ -76,15 +69,12 @@ class PaperPipeline:
         rows, columns, _ = sums.shape
         words = np.empty((rows, columns, self.codebook.words_per_descriptor), np.int32)
 
-        def fill(band: tuple[int, int]) -> None:
-            words[slice(*band)] = NO_WORD
-            descriptors = describe_rows(sums, self.min_gradient, *band)
+        def fill(span: tuple[int, int]) -> None:
+            words[slice(*span)] = NO_WORD
+            descriptors = describe_rows(sums, self.min_gradient, *span)
             _scatter(self.codebook.look_up(descriptors.values), descriptors.cells, words)
 
-        threads = self._workers.count
-        bands = threads * -(-rows * columns // (_BAND_CELLS * threads))  # as many for each thread
-        cuts = sorted({rows * band // bands for band in range(bands + 1)})
-        self._workers.map(fill, list(pairwise(cuts)))
+        self._workers.map(fill, self._workers.spans(rows))
         return words
 
     def classify(self, words: np.ndarray, shape: tuple[int, ...]) -> Labelling:
