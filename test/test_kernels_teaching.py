@@ -56,7 +56,7 @@ def test_sweeps_find_the_shortest_paths():
     expected = np.stack([naive.geodesic_distances(down, across, nearest == c) for c in (0, 1)])
     distances = np.where(nearest == UNKNOWN, np.float32(1e9), np.float32(0))
     spread._sweep(down, across, nearest, distances)
-    assert np.allclose(distances, expected.min(axis=0), rtol=0.02)
+    assert np.allclose(distances, expected.min(axis=0))
     assert np.array_equal(nearest, expected.argmin(axis=0))
 
 

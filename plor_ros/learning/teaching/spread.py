@@ -8,7 +8,7 @@ from plor_ros.vision.kernel import kernel
 
 STEP_COST = 1.0  # of moving one cell, in the units of an 8-bit Lab difference
 NOISE = 1.5  # a smaller difference between neighbours is free
-_SWEEPS = 2
+_SWEEPS = 8
 
 
 def spread(labels: np.ndarray, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,20 +33,21 @@ def _costs(differences: np.ndarray) -> np.ndarray:
 def _sweep(
     down: np.ndarray, across: np.ndarray, nearest: np.ndarray, distances: np.ndarray
 ) -> None:
-    """Relax geodesic distances in raster order, forwards and backwards in turn."""
+    """Relax geodesic distances in raster order, from each corner in turn."""
     rows, columns = nearest.shape
-    for sweep in range(2 * _SWEEPS):
-        back = sweep & 1
-        way = 1 - 2 * back
+    for sweep in range(_SWEEPS):
+        upwards, leftwards = sweep & 1, (sweep + 1) >> 1 & 1
         for line in range(rows):
-            row = back * (rows - 1) + way * line
+            row = rows - 1 - line if upwards else line
+            last_row = row + 2 * upwards - 1
             for place in range(columns):
-                col = back * (columns - 1) + way * place
+                col = columns - 1 - place if leftwards else place
+                last_col = col + 2 * leftwards - 1
                 if line:
-                    distance = distances[row - way, col] + down[row - 1 + back, col]
+                    distance = distances[last_row, col] + down[min(row, last_row), col]
                     if distance < distances[row, col]:
-                        distances[row, col], nearest[row, col] = distance, nearest[row - way, col]
+                        distances[row, col], nearest[row, col] = distance, nearest[last_row, col]
                 if place:
-                    distance = distances[row, col - way] + across[row, col - 1 + back]
+                    distance = distances[row, last_col] + across[row, min(col, last_col)]
                     if distance < distances[row, col]:
-                        distances[row, col], nearest[row, col] = distance, nearest[row, col - way]
+                        distances[row, col], nearest[row, col] = distance, nearest[row, last_col]
