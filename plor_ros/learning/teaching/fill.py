@@ -23,5 +23,5 @@ def filled(mask: np.ndarray, image: np.ndarray, segmenter: Segmenter) -> np.ndar
         odds[..., class_id] *= 1 + STROKE_ODDS * np.exp(-distances / STROKE_REACH)
     sure = odds.max(axis=2) > MIN_PROBABILITY * odds.sum(axis=2)
     guesses = np.where(sure, odds.argmax(axis=2), UNKNOWN).astype(np.uint8)
-    guesses = cv2.resize(guesses, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.where(mask == UNKNOWN, guesses, mask)
+    pixels = cv2.resize(guesses, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.where(mask == UNKNOWN, pixels, mask)

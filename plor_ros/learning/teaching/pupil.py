@@ -24,13 +24,14 @@ from plor_ros.vision.simd import aligned_zeros
 
 CLASS_BALANCE = 0.5  # a labelled row's chance is its class's rows ** -CLASS_BALANCE
 RARITY = 0.5  # a word's rate is its frequency ** -RARITY: rare words can change with little harm
-NEW_CLASS_LEAD = -3.0  # over the base's winner, before anything is learnt
+NEW_CLASS_LEAD = -1.0  # over the base's winner, before anything is learnt
 
 # Earlier strokes are reviewed at each refit, and those that have slipped get extra steps.
 REVIEWED_ROWS = 2000
 REVIEW_SHARE = 0.02
 
-# The newest label gets rounds of extra steps, twice the share each time, until it is followed.
+# The newest label gets rounds of extra steps, until it is followed. Each doubles its share
+# of the steps or, once that is at its most, the rate.
 MARGIN = 1.0  # by which a cell's class must lead, to outlast rounding and interpolation
 GOAL, MACHINE_GOAL = 0.99, 0.8  # the share of cells that must
 ROUNDS, ROUND_STEPS = 10, 2000
@@ -131,6 +132,8 @@ class Pupil:
             if not len(missed):
                 break
             self._descend(lesson, chances, ROUND_STEPS, missed, share)
+            if share == MAX_SHARE:
+                lesson = lesson._replace(rates=lesson.rates * np.float32(2))
             share = min(2 * share, MAX_SHARE)
         for key in list(self._newest):
             self._drop_newest(key)

@@ -21,4 +21,4 @@ CORRECTING = Regime(
     8, 20_000, 0.003, 0.008, 0.35, labelled=0.03, new=0.2, unlabelled=0.2, memory=0.6
 )
 REBUILT = Regime(8, 20_000, 0.008, 0.012, 0.35, labelled=0.5, new=0.2, unlabelled=0.2, memory=0)
-PAPER = Regime(4, 20_000, 0.02, 0.04, 0.5, labelled=0.03, new=0.2, unlabelled=0.2, memory=0.6)
+PAPER = Regime(4, 20_000, 0.008, 0.005, 0.5, labelled=0.03, new=0.5, unlabelled=0.2, memory=0.6)

@@ -36,7 +36,7 @@ def frame_rows(
     parts = []
     for view in views:
         sources = view.sources.ravel()
-        count = min(LABELLED_PER_VIEW, 4 * np.count_nonzero(weights))
+        count = min(LABELLED_PER_VIEW, 4 * int(np.count_nonzero(weights)))
         cells = draw(chances[sources], count, rng)
         if replay:
             cells = np.append(cells, draw(unlabelled[sources], UNLABELLED_PER_VIEW, rng))

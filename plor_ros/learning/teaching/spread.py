@@ -8,6 +8,7 @@ from plor_ros.vision.kernel import kernel
 
 STEP_COST = 1.0  # of moving one cell, in the units of an 8-bit Lab difference
 NOISE = 1.5  # a smaller difference between neighbours is free
+_LAB_WEIGHTS = np.array([1, 2, 2], np.float32)  # shade changes within a class more than hue does
 _SWEEPS = 8
 
 
@@ -16,7 +17,7 @@ def spread(labels: np.ndarray, picture: np.ndarray) -> tuple[np.ndarray, np.ndar
     colours = cv2.resize(picture, labels.shape[::-1], interpolation=cv2.INTER_AREA)
     if colours.ndim == 2:
         colours = cv2.cvtColor(colours, cv2.COLOR_GRAY2BGR)
-    lab = cv2.cvtColor(colours, cv2.COLOR_BGR2LAB).astype(np.float32) * np.float32([1, 2, 2])
+    lab = cv2.cvtColor(colours, cv2.COLOR_BGR2LAB).astype(np.float32) * _LAB_WEIGHTS
     down, across = (_costs(np.diff(lab, axis=axis)) for axis in (0, 1))
     nearest = labels.copy()
     distances = np.where(labels == UNKNOWN, np.float32(1e9), np.float32(0))

@@ -142,7 +142,7 @@ class Teacher:
             raise InputError(f"class {len(present) - 1} has no name")
         if present.sum() < 2:
             raise InputError(
-                f"only {classes[present.argmax()]!r} is labelled: label a second class"
+                f"only {classes[int(present.argmax())]!r} is labelled: label a second class"
             )
         return self._pupil, present
 
