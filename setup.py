@@ -14,7 +14,7 @@ setup(
     license=manifest.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=["plor_ros", "plor_ros.*"]),
-    package_data={"": ["*.css", "*.html", "*.js", "*.json"]},
+    package_data={"": ["*.css", "*.html", "*.js", "*.json", "*.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/plor_ros"]),
         ("share/plor_ros", ["package.xml"]),

@@ -5,9 +5,10 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from plor_ros.nodes.health import WINDOW, Level, StreamHealth
+from plor_ros.nodes.health import WINDOW, Level, MaskHealth, StreamHealth
 from plor_ros.nodes.newest import NewestWins
 
 
@@ -55,6 +56,16 @@ def test_silence_is_a_warning_at_start_and_then_an_error(clock):
     clock.now += 5
     assert report(health)[:2] == (Level.ERROR, "no frames for 5 s: a reason")
     assert report(health).values["rate_hz"] == "0.0"
+
+
+def test_masks_are_stale_only_while_they_are_owed(clock):
+    health = MaskHealth(clock)
+    health.published(np.zeros((4, 4), np.uint8), stamp=0)
+    assert health.report(2.0, 0.5, 0, now=10**12).level == Level.OK
+    clock.now += 5
+    assert health.report(2.0, 0.5, 0, now=0)[:2] == (Level.ERROR, "stale: no mask for 5 s")
+    health.unwanted()
+    assert health.report(2.0, 0.5, 0, now=0).level == Level.OK
 
 
 def test_warnings_pass_but_totals_stay(clock):

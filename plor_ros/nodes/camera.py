@@ -13,6 +13,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from plor_ros.errors import InputError
 from plor_ros.nodes import qos
+from plor_ros.nodes.dds import LOSS_ADVICE
 from plor_ros.nodes.diagnostics import steady_timer
 from plor_ros.nodes.settings import Setting, Settings
 
@@ -82,21 +83,36 @@ class CameraSubscription:
         transport: str,
         on_message: Callable[[CameraMessage], None],
         topic: str = "image",
+        on_lost: Callable[[int], None] = lambda count: None,
     ) -> None:
         self._node = node
         self._on_message = on_message
+        self._on_lost = on_lost
         self._type: type = Image
         self._topic = camera_topic(camera, topic)
         if transport == "compressed":
             self._type, self._topic = CompressedImage, compressed_topic(node, self._topic)
         self.topic: str = node.resolve_topic_name(self._topic)
         self.reliable = self._all_reliable()
-        self._subscription = self._subscribe()
+        self._subscription: Subscription | None = self._subscribe()
         self._timer = steady_timer(node, 1.0, lambda: self._use(self._all_reliable()))
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
-        self._node.destroy_subscription(self._subscription)
+        self.pause()
+
+    def pause(self) -> None:
+        """Unsubscribe, so that DDS carries no frames here until `resume`."""
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None
+
+    def resume(self) -> None:
+        if self._subscription is None:
+            self._subscription = self._subscribe()
+
+    def has_publisher(self) -> bool:
+        return bool(self._node.count_publishers(self.topic))
 
     def explain_silence(self) -> str:
         """Return the likeliest reason why no frame arrives."""
@@ -109,7 +125,7 @@ class CameraSubscription:
         if self._type.__name__ not in kinds:
             return f"{self.topic} carries {min(kinds)}, not {self._type.__name__}"
         if not self.reliable:
-            return f"{self.topic} is best effort, so DDS may be losing its large frames"
+            return f"{self.topic} is best effort, and DDS may be losing every frame: {LOSS_ADVICE}"
         return f"{self.topic} has a publisher, but it is silent"
 
     def _all_reliable(self) -> bool:
@@ -121,15 +137,20 @@ class CameraSubscription:
     def _use(self, reliable: bool) -> None:
         if reliable != self.reliable:
             self.reliable = reliable
-            self._node.destroy_subscription(self._subscription)
-            self._subscription = self._subscribe()
+            if self._subscription is not None:
+                self.pause()
+                self.resume()
 
     def _subscribe(self) -> Subscription:
+        if self.reliable:
+            # This hears of a best-effort camera at once, where the timer would take a second.
+            events = {"incompatible_qos": lambda _: self._use(False)}
+        else:
+            events = {"message_lost": lambda event: self._on_lost(event.total_count_change)}
         return self._node.create_subscription(
             self._type,
             self._topic,
             self._on_message,
             qos.STREAM if self.reliable else qos.BEST_EFFORT_STREAM,
-            # This hears of a best-effort camera at once, where the timer would take a second.
-            event_callbacks=SubscriptionEventCallbacks(incompatible_qos=lambda _: self._use(False)),
+            event_callbacks=SubscriptionEventCallbacks(**events, use_default_callbacks=False),
         )

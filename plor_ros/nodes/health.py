@@ -9,8 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plor_ros.limits import UNKNOWN
+from plor_ros.nodes.dds import LOSS_ADVICE
+
 WINDOW = 3.0  # seconds that rates, latencies and warnings look back
 _DROPPED_SHARE_WARNED = 0.1
+_LOST_SHARE_WARNED = 0.02
+_TOTALS = ("received", "answered", "dropped", "malformed", "lost")
 
 
 class Level(IntEnum):
@@ -25,6 +30,12 @@ class Report(NamedTuple):
     level: Level
     message: str
     values: Mapping[str, object] = {}
+
+
+def worst(*reports: Report) -> Report:
+    """Return the first of the gravest reports, with the values of all."""
+    values = {key: value for report in reports for key, value in report.values.items()}
+    return max(reports, key=lambda report: report.level)._replace(values=values)
 
 
 class StreamHealth:
@@ -50,6 +61,15 @@ class StreamHealth:
         """Count a frame that a newer one replaced."""
         self._record("dropped")
 
+    def lost(self, count: int) -> None:
+        """Count frames that DDS did not deliver."""
+        for _ in range(min(count, 1000)):
+            self._record("lost")
+
+    def resume(self) -> None:
+        """Count silence from now, after a time of not listening."""
+        self._last_arrival = self._clock()
+
     def malformed(self, fault: str) -> None:
         self._fault = fault
         self._record("malformed")
@@ -70,7 +90,7 @@ class StreamHealth:
             latencies = [1000 * latency for _, event, latency in events if event == "answered"]
             values["latency_ms"] = f"{np.median(latencies):.1f}"
             values["worst_latency_ms"] = f"{max(latencies):.1f}"
-        values |= {key: totals[key] for key in ("received", "answered", "dropped", "malformed")}
+        values |= {key: totals[key] for key in _TOTALS}
 
         silence = now - self._last_arrival
         if silence > timeout:
@@ -80,6 +100,9 @@ class StreamHealth:
         if recent["malformed"]:
             level = Level.WARN if recent["answered"] else Level.ERROR
             return Report(level, f"skipping malformed frames: {self._fault}", values)
+        if recent["lost"] > _LOST_SHARE_WARNED * recent["received"]:
+            share = recent["lost"] / (recent["lost"] + recent["received"])
+            return Report(Level.WARN, f"DDS is losing {share:.0%} of frames: {LOSS_ADVICE}", values)
         if recent["dropped"] > _DROPPED_SHARE_WARNED * recent["received"]:
             return Report(
                 Level.WARN, "dropping frames: the camera is faster than the model", values
@@ -99,3 +122,40 @@ class StreamHealth:
     def _forget_before(self, moment: float) -> None:
         while self._recent and self._recent[0][0] < moment:
             self._recent.popleft()
+
+
+class MaskHealth:
+    """Says whether a robot could steer by a camera's latest mask."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._fresh_at = clock()
+        self._latest: tuple[float, int] | None = None  # its unknown share, and its stamp
+
+    def published(self, labels: np.ndarray, stamp: int) -> None:
+        step = max(min(labels.shape) // 48, 1)
+        sample = labels[::step, ::step]
+        self._latest = np.count_nonzero(sample == UNKNOWN) / sample.size, stamp
+        self._fresh_at = self._clock()
+
+    def unwanted(self) -> None:
+        """Nobody subscribes, so no mask is owed."""
+        self._latest, self._fresh_at = None, self._clock()
+
+    def report(self, timeout: float, max_unknown: float, max_age: float, now: int) -> Report:
+        """`now` is in the nanoseconds of the stamps. A `max_age` of 0 leaves them unjudged."""
+        silence, latest = self._clock() - self._fresh_at, self._latest
+        if silence > timeout:
+            return Report(Level.ERROR, f"stale: no mask for {silence:.0f} s")
+        if latest is None:
+            return Report(Level.OK, "")
+        unknown, age = latest[0], (now - latest[1]) / 1e9
+        values = {"unknown_share": f"{unknown:.2f}"}
+        if max_age and abs(age) > max_age:
+            side = "behind" if age > 0 else "ahead of"
+            message = f"stale: the mask's stamp is {abs(age):.1f} s {side} the clock"
+            return Report(Level.ERROR, message, values)
+        if unknown > max_unknown:
+            message = f"{unknown:.0%} of the mask is unknown: the view is covered or unfamiliar"
+            return Report(Level.ERROR, message, values)
+        return Report(Level.OK, "", values)

@@ -18,6 +18,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from plor_ros.errors import InputError
+from plor_ros.nodes.dds import default_profile
 from plor_ros.vision.allocator import keep_freed_memory
 
 NODES = {
@@ -72,6 +73,7 @@ class _Loop(threading.Thread):
         keep_freed_memory()
         # A node takes only the cores that its parameters give it.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.update(default_profile())
         import cv2
         import rclpy
         from rclpy.executors import SingleThreadedExecutor

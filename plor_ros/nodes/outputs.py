@@ -12,14 +12,37 @@ from std_msgs.msg import Header
 
 from plor_ros.nodes import qos
 from plor_ros.nodes.camera import camera_topic, compressed_topic
-from plor_ros.nodes.messages import image_message, jpeg_message
+from plor_ros.nodes.health import MaskHealth, Report, worst
+from plor_ros.nodes.messages import image_message, jpeg_message, nanoseconds
+from plor_ros.nodes.model_source import RunningModel
+from plor_ros.nodes.obstacles import Obstacles
+from plor_ros.nodes.settings import Setting, Settings
 from plor_ros.segmenter import Result
-from plor_ros.vision.drawing import Palette
+
+HEALTH_SETTINGS = (
+    Setting(
+        "max_unknown",
+        0.5,
+        "The share of a mask that may be unknown before diagnostics report an error.",
+        limits=(0, 1),
+        live=True,
+    ),
+    Setting(
+        "max_mask_age",
+        0.0,
+        "Seconds that the latest mask's stamp may be off the clock before an error. 0 allows any.",
+        limits=(0, 3600),
+        live=True,
+    ),
+)
 
 
 class SegmentationOutputs:
-    def __init__(self, node: Node, camera: str) -> None:
+    def __init__(self, node: Node, camera: str, settings: Settings) -> None:
         self._node = node
+        self._settings = settings
+        self._health = MaskHealth()
+        self._obstacles = Obstacles(node, camera, settings)
         self._publishers: dict[str, Publisher] = {
             name: node.create_publisher(
                 Image, camera_topic(camera, f"segmentation/{name}"), qos.STREAM
@@ -33,9 +56,31 @@ class SegmentationOutputs:
         )
 
     def wanted(self) -> bool:
-        return any(publisher.get_subscription_count() for publisher in self._publishers.values())
+        publishers = self._publishers.values()
+        return any(each.get_subscription_count() for each in publishers) or self._obstacles.wanted()
 
-    def publish(self, header: Header, frame: np.ndarray, result: Result, palette: Palette) -> None:
+    def activate(self) -> None:
+        self._health.unwanted()
+        self._obstacles.check()
+
+    def deactivate(self) -> None:
+        self._obstacles.rest()
+
+    def report(self) -> Report:
+        settings = self._settings
+        if not self.wanted():
+            self._health.unwanted()
+        timeout = settings["frame_timeout"] + (settings["max_rate"] and 1 / settings["max_rate"])
+        now = self._node.get_clock().now().nanoseconds
+        masks = self._health.report(timeout, settings["max_unknown"], settings["max_mask_age"], now)
+        return worst(masks, self._obstacles.check())
+
+    def publish(
+        self, header: Header, frame: np.ndarray, result: Result, model: RunningModel
+    ) -> None:
+        palette = model.palette
+        if self._obstacles.wanted():
+            self._obstacles.publish(header, result.labels, model.segmenter.classes)
         overlay = cache(lambda: palette.overlay(frame, result.labels))
         # What steers a robot goes first, and pictures for people after it.
         builders: dict[str, Callable[[], Any]] = {
@@ -48,7 +93,9 @@ class SegmentationOutputs:
         for name, build in builders.items():
             if self._publishers[name].get_subscription_count():
                 self._publishers[name].publish(build())
+        self._health.published(result.labels, nanoseconds(header.stamp))
 
     def close(self) -> None:
+        self._obstacles.close()
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)

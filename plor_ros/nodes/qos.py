@@ -15,6 +15,10 @@ LABELS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
 MASKS = QoSProfile(depth=30, reliability=ReliabilityPolicy.RELIABLE)
 
 
+def is_latched(offer: QoSProfile) -> bool:
+    return (offer.reliability, offer.durability) == (LATCHED.reliability, LATCHED.durability)
+
+
 def latched_for_each(count: int) -> QoSProfile:
     """Return LATCHED for a topic that carries a message for each of several cameras."""
     return QoSProfile(depth=count, reliability=LATCHED.reliability, durability=LATCHED.durability)

@@ -14,12 +14,13 @@ from plor_ros.errors import InputError
 from plor_ros.nodes.camera import camera_names
 from plor_ros.nodes.class_info import ClassInfo
 from plor_ros.nodes.diagnostics import publish_diagnostics
-from plor_ros.nodes.health import Level, Report
+from plor_ros.nodes.health import Level, Report, worst
 from plor_ros.nodes.home import store_folder
 from plor_ros.nodes.lifecycle import refuse_invalid_transitions
 from plor_ros.nodes.model_source import ModelSource, RunningModel
 from plor_ros.nodes.newest import NewestWins
-from plor_ros.nodes.outputs import SegmentationOutputs
+from plor_ros.nodes.obstacles import DRIVABLE, MOUNT_SETTINGS, mount_settings
+from plor_ros.nodes.outputs import HEALTH_SETTINGS, SegmentationOutputs
 from plor_ros.nodes.settings import Setting, Settings
 from plor_ros.nodes.stream import STREAM_SETTINGS, CameraStream
 from plor_ros.vision.workers import MAX_THREADS
@@ -48,6 +49,9 @@ SETTINGS = (
     Setting("threads", 1, "How many cores work on a frame.", limits=(1, MAX_THREADS)),
     Setting("autostart", True, "Configure and activate without a lifecycle manager."),
     *STREAM_SETTINGS,
+    *HEALTH_SETTINGS,
+    DRIVABLE,
+    *MOUNT_SETTINGS,
 )
 
 
@@ -64,6 +68,8 @@ class SegmenterNode(LifecycleNode):
         self._while_active = contextlib.ExitStack()
         self._settings = Settings(self, SETTINGS, self._change_settings)
         self._cameras = camera_names(self._settings)
+        for camera in self._cameras:
+            self._settings.declare(mount_settings(camera))
         self._class_info = ClassInfo(self)
         publish_diagnostics(self, self._reports)
         if self._settings["autostart"]:
@@ -113,7 +119,7 @@ class SegmenterNode(LifecycleNode):
         self._while_configured.callback(self._models.close)
         # Advertising first lets subscribers connect while the kernels load.
         for camera in self._cameras:
-            self._outputs[camera] = SegmentationOutputs(self, camera)
+            self._outputs[camera] = SegmentationOutputs(self, camera, self._settings)
             self._while_configured.callback(self._outputs[camera].close)
         self._models.start(self._settings["model"], self._settings["follow_trainer"])
 
@@ -122,6 +128,8 @@ class SegmenterNode(LifecycleNode):
         self._while_active.callback(worker.close)
         self._while_active.callback(self._streams.clear)
         for camera, outputs in self._outputs.items():
+            outputs.activate()
+            self._while_active.callback(outputs.deactivate)
             answer = partial(self._answer, outputs)
             stream = CameraStream(self, camera, self._settings, worker, outputs.wanted, answer)
             self._streams[camera] = stream
@@ -139,7 +147,7 @@ class SegmenterNode(LifecycleNode):
         if not model:
             return False
         result = model.segmenter.segment(frame, self._settings["min_confidence"])
-        outputs.publish(header, frame, result, model.palette)
+        outputs.publish(header, frame, result, model)
         return True
 
     def _announce(self, model: RunningModel) -> None:
@@ -157,5 +165,8 @@ class SegmenterNode(LifecycleNode):
     def _reports(self) -> dict[str, Report]:
         if self._models is None or not self._streams:
             return {"": Report(Level.WARN, "inactive" if self._models else "not configured")}
-        streams = {camera or "camera": stream.report() for camera, stream in self._streams.items()}
+        streams = {
+            camera or "camera": worst(stream.report(), self._outputs[camera].report())
+            for camera, stream in self._streams.items()
+        }
         return {**streams, "": self._models.report()}

@@ -81,11 +81,20 @@ class Settings:
         settings: Sequence[Setting],
         on_change: Callable[[Mapping[str, Any], set[str]], None] = lambda values, names: None,
     ) -> None:
-        self._settings = {setting.name: setting for setting in settings}
-        self._values = {setting.name: _declare(node, setting) for setting in settings}
+        self._node = node
+        self._settings: dict[str, Setting] = {}
+        self._values: dict[str, Any] = {}
+        self.declare(settings)
         self._on_change = on_change
         self._logger = node.get_logger()
         node.add_on_set_parameters_callback(self._change)
+
+    def declare(self, settings: Sequence[Setting]) -> None:
+        """Add those whose names depend on other parameters."""
+        for setting in settings:
+            if setting.name not in self._settings:
+                self._values[setting.name] = _declare(self._node, setting)
+                self._settings[setting.name] = setting
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -97,7 +106,8 @@ class Settings:
                 for parameter in parameters
                 if parameter.name in self._settings
             }
-            self._on_change(self._values | changes, set(changes))
+            if changes:
+                self._on_change(self._values | changes, set(changes))
         except InputError as error:
             self._logger.error(f"refused: {error}")
             return SetParametersResult(successful=False, reason=str(error))

@@ -11,7 +11,8 @@ from std_msgs.msg import Header
 from plor_ros.errors import InputError
 from plor_ros.io.encodings import frame_from_message
 from plor_ros.nodes.camera import CAMERA_SETTINGS, CameraMessage, CameraSubscription
-from plor_ros.nodes.health import Report, StreamHealth
+from plor_ros.nodes.diagnostics import steady_timer
+from plor_ros.nodes.health import Level, Report, StreamHealth
 from plor_ros.nodes.newest import NewestWins
 from plor_ros.nodes.settings import Setting, Settings
 
@@ -26,6 +27,9 @@ STREAM_SETTINGS = (
     ),
 )
 
+_UNWANTED_BEFORE_IDLING = 2.0  # seconds of frames
+_IDLE_POLL = 0.1  # seconds; Humble has no event for a new subscriber
+
 # Publishes the answer to a frame, and returns whether it could: there may be no model yet.
 Answer = Callable[[np.ndarray, Header], bool]
 
@@ -33,7 +37,8 @@ Answer = Callable[[np.ndarray, Header], bool]
 class CameraStream:
     """Has `worker` call `answer` on a camera's newest frame, while `wanted()` says so.
 
-    The executor's thread only hands messages over, so a fast camera never builds a queue.
+    The executor's thread only hands messages over, so a fast camera never builds a queue. Receiving
+    is most of the cost of an unwanted frame, so a camera that sends only those is let go.
     """
 
     def __init__(
@@ -45,6 +50,7 @@ class CameraStream:
         wanted: Callable[[], bool],
         answer: Answer,
     ) -> None:
+        self._node = node
         self._logger = node.get_logger()
         self._settings = settings
         self._worker = worker
@@ -53,17 +59,23 @@ class CameraStream:
         self._health = StreamHealth()
         self._last_due = -math.inf
         self._subscription = CameraSubscription(
-            node, camera, settings["image_transport"], self._receive
+            node, camera, settings["image_transport"], self._receive, on_lost=self._health.lost
         )
+        self._unwanted_since = math.inf
+        self._idle_timer = steady_timer(node, _IDLE_POLL, self._wake_if_needed)
+        self._idle_timer.cancel()
         self.topic = self._subscription.topic
 
     def close(self) -> None:
+        self._node.destroy_timer(self._idle_timer)
         self._subscription.close()
 
     def report(self) -> Report:
         report = self._health.report(
             self._settings["frame_timeout"], self._subscription.explain_silence
         )
+        if not self._idle_timer.is_canceled():
+            report = Report(Level.OK, "idle: nothing subscribes to the outputs", report.values)
         reliability = "reliable" if self._subscription.reliable else "best effort"
         return report._replace(
             values={"topic": self.topic, "reliability": reliability, **report.values}
@@ -71,10 +83,25 @@ class CameraStream:
 
     def _receive(self, message: CameraMessage) -> None:
         arrival = self._health.received()
-        if not self._wanted() or not self._is_due(arrival):
+        if not self._wanted():
+            self._unwanted_since = min(self._unwanted_since, arrival)
+            if arrival - self._unwanted_since > _UNWANTED_BEFORE_IDLING:
+                self._subscription.pause()
+                self._idle_timer.reset()
+            return
+        self._unwanted_since = math.inf
+        if not self._is_due(arrival):
             return
         if self._worker.submit(partial(self._process, message, arrival), key=self):
             self._health.dropped()
+
+    def _wake_if_needed(self) -> None:
+        # A camera that has gone is reported, and one that comes back may wait for a subscriber.
+        if self._wanted() or not self._subscription.has_publisher():
+            self._idle_timer.cancel()
+            self._unwanted_since = math.inf
+            self._health.resume()
+            self._subscription.resume()
 
     def _is_due(self, now: float) -> bool:
         rate = self._settings["max_rate"]

@@ -1,0 +1,1 @@
+../plor_ros/nodes/fastdds.xml

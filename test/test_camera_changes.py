@@ -1,0 +1,123 @@
+"""What cameras and clocks do to a running segmenter."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Time
+from ros_harness import Ros, new_header
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+from synthetic import scene
+
+from plor_ros import Segmenter
+from plor_ros.io.encodings import frame_from_message, mask_from_message
+from plor_ros.nodes import qos
+from plor_ros.nodes.dds import PROFILE, default_profile
+from plor_ros.nodes.health import Level
+from plor_ros.nodes.messages import image_message
+
+CAMERAS = ["changing", "ignored", "lossy", "flood", "trickle"]
+FRAME = scene(100)[0]
+
+
+@pytest.fixture(scope="module")
+def running(robot_model):
+    with Ros() as ros:
+        ros.start("segmenter", model=robot_model, cameras=CAMERAS, use_sim_time=True)
+        yield ros
+
+
+def test_size_encoding_and_sim_time_may_all_change(running, robot_model):
+    offline = Segmenter.load(robot_model)
+    masks = running.listen(Image, "changing/segmentation/mask")
+    camera = running.publisher(Image, "changing/image")
+    clock = running.publisher(Clock, "/clock")
+    steps = [(500, 240, 180, "bgr8"), (501, 1920, 1080, "rgb8"), (7, 33, 17, "bayer_rggb8")]
+    for seconds, width, height, encoding in [*steps, (0, 240, 180, "mono8")]:
+        clock.publish(Clock(clock=Time(sec=seconds)))
+        frame = scene(seconds, width, height)[0]
+        pixels = frame if encoding in ("bgr8", "rgb8") else frame[..., 1]
+        message = image_message(pixels, Header(stamp=Time(sec=seconds)))
+        message.encoding = encoding
+        (mask,) = running.answer(camera, message, masks)
+        expected = offline.segment(frame_from_message(message)).labels
+        assert np.array_equal(mask_from_message(mask), expected)
+    assert running.diagnostic("segmenter")["level"] == Level.OK  # though the clock stands still
+
+
+def test_a_camera_that_nobody_wants_is_let_go_until_someone_does(running):
+    camera = running.publisher(Image, "ignored/image")
+
+    def let_go():
+        camera.publish(image_message(FRAME, new_header()))
+        return not camera.get_subscription_count()
+
+    running.wait_for(let_go, "the camera to be let go", interval=0.1)
+    status = running.diagnostic("segmenter: ignored", lambda s: s["message"].startswith("idle"))
+    assert status["level"] == Level.OK
+    masks = running.listen(Image, "ignored/segmentation/mask")
+    assert running.answer(camera, image_message(FRAME, new_header()), masks)
+
+
+def test_lost_frames_point_to_the_profile(running):
+    masks = running.listen(Image, "lossy/segmentation/mask")
+    camera = running.publisher(Image, "lossy/image", qos.BEST_EFFORT_STREAM)
+    running.answer(camera, image_message(FRAME, new_header()), masks)
+    node = running.started[0].process
+    node.send_signal(signal.SIGSTOP)  # the camera's shared memory overflows meanwhile
+    for _ in range(40):
+        camera.publish(image_message(FRAME, new_header()))
+    node.send_signal(signal.SIGCONT)
+    running.answer(camera, image_message(FRAME, new_header()), masks)
+    status = running.diagnostic("segmenter: lossy", lambda status: status["lost"] != "0")
+    assert status["level"] > Level.OK and str(PROFILE) in status["message"]
+
+
+def test_a_flood_from_one_camera_does_not_starve_another(running):
+    names = ["flood", "trickle"]
+    inboxes = [running.listen(Image, f"{name}/segmentation/mask") for name in names]
+    flood, trickle = cameras = [running.publisher(Image, f"{name}/image") for name in names]
+    for camera, inbox in zip(cameras, inboxes, strict=True):
+        running.answer(camera, image_message(FRAME, new_header()), inbox)
+    for _ in range(5):
+        trickle.publish(rare := image_message(FRAME, new_header()))
+
+        def answered(rare=rare):
+            flood.publish(image_message(FRAME[..., 1], new_header()))
+            return any(mask.header == rare.header for mask in inboxes[1])
+
+        running.wait_for(answered, "the rare frame's mask", interval=0.0005)
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"},
+        {"FASTDDS_DEFAULT_PROFILES_FILE": ""},
+        {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"},
+        {"ROS_DISCOVERY_SERVER": "localhost:11811"},
+        {"ROS_LOCALHOST_ONLY": "1"},
+        {"RMW_IMPLEMENTATION": "rmw_cyclonedds_cpp"},
+    ],
+)
+def test_a_users_dds_settings_are_left_alone(own):
+    assert default_profile(own) == {}
+
+
+def test_a_profile_in_the_working_folder_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "DEFAULT_FASTRTPS_PROFILES.xml").touch()
+    assert default_profile({}) == {}
+
+
+def test_with_no_settings_a_whole_frame_fits_in_shared_memory(running):
+    if not default_profile():
+        pytest.skip("DDS is set up here, or /dev/shm is small")
+    running.diagnostic("segmenter")
+    maps = Path(f"/proc/{running.started[0].process.pid}/maps").read_text().split()
+    segments = [name for name in maps if name.startswith("/dev/shm/fast") and os.path.exists(name)]
+    assert max(map(os.path.getsize, segments)) > 3840 * 2160 * 3
