@@ -15,6 +15,14 @@
     bit_depth: 16
     frame_timeout: 2.0
     max_rate: 0.0
+    max_unknown: 0.5
+    max_mask_age: 0.0
+    drivable: [""]
+    camera_height: 0.0
+    camera_pitch: 0.0
+    min_range: 0.0
+    max_range: 5.0
+    rectified: false
 
 /**/trainer:
   ros__parameters:

@@ -262,3 +262,11 @@ def test_ctrl_c_during_start_up_is_clean(ros, paper_model):
     ros.wait_for(lambda: len(os.listdir(f"/proc/{node.process.pid}/task")) > 1, "the main loop")
     time.sleep(0.2)
     assert node.stop() == 0
+
+
+@pytest.mark.parametrize("home", ["/proc", ""], ids=["read-only", "none"])
+def test_it_starts_with_no_home_to_write_in(ros, monkeypatch, home):
+    monkeypatch.delenv("ROS_HOME")
+    monkeypatch.setenv("HOME", home)
+    ros.start("segmenter", follow_accepted=True)
+    assert ros.diagnostic("segmenter")["message"].startswith("no model")

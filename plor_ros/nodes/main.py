@@ -16,6 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 from plor_ros.errors import InputError
 from plor_ros.nodes.dds import default_profile
@@ -86,7 +87,7 @@ class _Loop(threading.Thread):
             return
         with contextlib.ExitStack() as cleanup:
             try:
-                rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+                rclpy.init(args=_ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)
             except RuntimeError as error:
                 raise InputError(f"ROS did not start: {str(error).splitlines()[0]}") from error
             cleanup.callback(rclpy.try_shutdown)
@@ -102,6 +103,19 @@ class _Loop(threading.Thread):
     def stop(self) -> None:
         self._stopping = True
         self._wake()
+
+
+def _ros_arguments() -> list[str]:
+    """ROS refuses to start where it cannot write a log file, so there it gets none."""
+    home = os.environ.get("ROS_HOME") or "~/.ros"
+    logs = os.environ.get("ROS_LOG_DIR") or f"{home}/log"
+    if os.environ.get("HOME") or not logs.startswith("~"):
+        folder = Path(os.path.expanduser(logs))
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return sys.argv
+    return [*sys.argv, "--ros-args", "--disable-external-lib-logs"]
 
 
 def _report(name: str, ending: BaseException | None) -> int:
