@@ -79,7 +79,6 @@ def test_equal_error_precision_equals_sorting_every_pixel(shape, grid):
 def test_log_odds_equal_their_definition(classes, spread):
     rng = np.random.default_rng(0)
     scores = np.round(rng.normal(0, spread, (classes, 3, 32))).astype(np.float32)  # with ties
-    sharpness = rng.uniform(0.2, 2, (3, 32)).astype(np.float32)
-    sharp = (scores * sharpness)[..., :21]
+    sharp = scores[..., :21]
     exact = [own - logsumexp(np.delete(sharp, index, 0), 0) for index, own in enumerate(sharp)]
-    assert np.abs(log_odds(scores, sharpness, 21) - np.dstack(exact).clip(-30, 30)).max() < 0.02
+    assert np.abs(log_odds(scores, 21) - np.dstack(exact).clip(-30, 30)).max() < 0.02

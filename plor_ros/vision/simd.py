@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from plor_ros.vision.kernel import inline
 
 Lanes = Any  # a vector, which exists only inside compiled code
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic  # drops the first parameter
 INT32 = ir.IntType(32)
 
 

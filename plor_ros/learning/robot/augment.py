@@ -6,9 +6,8 @@ import numpy as np
 from plor_ros.vision.robot.scale import Size, working_size
 
 GREY_SHARE = 0.06
-DRIFT_SHARE = (
-    0.5  # the other views keep their tints, so that colour alone can still tell classes apart
-)
+# Other views keep their tints, so that colour alone can still tell classes apart.
+DRIFT_SHARE = 0.5
 ZOOM = (-0.25, 0.4)
 
 
@@ -16,18 +15,25 @@ def augmented(
     image: np.ndarray, mask: np.ndarray, size: Size, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a view of `size`, BGR or grey, and its mask at half that size."""
-    warp = random_warp((mask.shape[1], mask.shape[0]), size, rng)
-    view = cv2.warpAffine(image, warp, size, borderMode=cv2.BORDER_REFLECT)
+    source = mask.shape[1], mask.shape[0]
+    warp = random_warp(source, size, rng)
     to_half = warp / 2
     to_half[:, 2] -= 0.25  # pixel centres lie at whole coordinates
     half = size[0] // 2, size[1] // 2
-    mask = cv2.warpAffine(
-        mask, to_half, half, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT
-    )
-    view = cv2.LUT(view, random_tone_curve(rng))
-    if rng.random() < GREY_SHARE:
-        view = cv2.cvtColor(view, cv2.COLOR_BGR2GRAY)
-    return view, mask
+    mask = cv2.warpAffine(mask, to_half, half, None, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
+
+    # Mirroring the edges beforehand is three times quicker than having the warp do it.
+    corners = cv2.invertAffineTransform(warp) @ [
+        [0, 0, size[0], size[0]],
+        [0, size[1]] * 2,
+        [1] * 4,
+    ]
+    left, top = np.maximum(2 - corners.min(axis=1), 0).astype(int).tolist()
+    right, bottom = np.maximum(3 + corners.max(axis=1) - source, 0).astype(int).tolist()
+    image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REFLECT)
+    warp[:, 2] -= warp[:, :2] @ (left, top)
+    view = cv2.LUT(cv2.warpAffine(image, warp, size), random_tone_curve(rng))
+    return cv2.cvtColor(view, cv2.COLOR_BGR2GRAY) if rng.random() < GREY_SHARE else view, mask
 
 
 def random_warp(source: Size, size: Size, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,6 @@ Each round shows fresh views to the model so far, samples the cells that are sti
 random candidate tests respond there, and grows trees on that sample.
 """
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,38 +27,33 @@ from plor_ros.vision.robot.trees import DEPTH, LANES, MAX_WEIGHT, Votes, group_c
 from plor_ros.vision.simd import aligned_zeros
 
 TREES_PER_ROUND = 64
-VIEWS_PER_ROUND = 256
-ROWS_PER_VIEW = 256
+VIEWS_PER_ROUND = 128
+ROWS_PER_VIEW = 512
 CANDIDATES = 1536
 VARIED_SHARE = 0.4  # of candidates: variations on the tests that this stage has chosen so far
-TRIALS_PER_LEVEL = 32
+TRIALS_PER_LEVEL = 48
 TEAM = 4  # trees grown at once, each on its own part of the sample
 LEARNING_RATE = 0.2
+ROW_WEIGHT = 1.5  # the mean, against which splits.py damps
 
 
 def grow_stage(earlier: list[Forest], forest: Forest, reach: int, views: Views) -> Iterator[int]:
     """Fill an empty forest's tests and weights, yielding how many trees are done."""
     planes = np.arange(1, plane_count(forest.stride, forest.classes if earlier else 0))
-    view_count = min(VIEWS_PER_ROUND, max(64, 8 * len(views.frames)))
+    view_count = min(VIEWS_PER_ROUND, max(32, 8 * len(views.frames)))
     for begin in range(0, len(forest), TREES_PER_ROUND):
         candidates = draw_reads(CANDIDATES, planes, reach, views.rng)
         if begin:
             varied = int(VARIED_SHARE * CANDIDATES)
             chosen = forest.reads[:begin].reshape(-1, 2, 3)
             candidates[:varied] = vary_reads(varied, chosen, reach, views.rng)
-        views.show_to([*earlier, _first_trees(forest, begin)])
+        views.show_to([*earlier, forest.subset(np.arange(begin))])
         sample = _draw_sample(views, view_count, candidates, forest.classes)
         for first in range(begin, min(begin + TREES_PER_ROUND, len(forest)), TEAM):
             tests = _grow_team(sample, forest.votes, first, views)
             forest.reads[first : first + TEAM] = candidates[tests[..., 0]]
             forest.thresholds[first : first + TEAM] = tests[..., 1]
             yield first + TEAM
-
-
-def _first_trees(forest: Forest, count: int) -> Forest:
-    votes = Votes(np.ascontiguousarray(forest.votes.table[:, :count]), forest.votes.unit)
-    reads, thresholds = forest.reads[:count], forest.thresholds[:count]
-    return dataclasses.replace(forest, reads=reads, thresholds=thresholds, votes=votes)
 
 
 def _draw_sample(views: Views, count: int, candidates: np.ndarray, classes: int) -> Sample:
@@ -87,9 +81,6 @@ def _draw_sample(views: Views, count: int, candidates: np.ndarray, classes: int)
     # Damping is counted in rows, whatever share of the frames is labelled.
     sample.targets[:] *= ROW_WEIGHT * rows / max(float(sample.targets.sum()), 1e-6)
     return sample
-
-
-ROW_WEIGHT = 1.5
 
 
 def _grow_team(sample: Sample, votes: Votes, first: int, views: Views) -> np.ndarray:

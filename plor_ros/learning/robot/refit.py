@@ -6,6 +6,7 @@ its scores useful as context.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from plor_ros.learning.robot.views import View, Views
 from plor_ros.vision.kernel import kernel
 from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
-from plor_ros.vision.robot.trees import LANES, LEAVES, MAX_WEIGHT
+from plor_ros.vision.robot.trees import BATCH, LANES, LEAVES, MAX_WEIGHT
 from plor_ros.vision.simd import (
     aligned_zeros,
     clip,
@@ -30,14 +31,12 @@ from plor_ros.vision.simd import (
 
 VIEWS_PER_STEP = 8
 ROWS_PER_VIEW = {16: 192, 8: 320, 4: 640}
-LEARNING_RATE = 0.005
+LEARNING_RATE = 0.009
 WARM_UP_STEPS = 20
 SQUARE_DECAY = 0.01
 OWN_LOSS_SHARE = 0.5
 DAMPING = 1.0
-DROPOUT = 0.0
-DECAY = 0.0
-_TREES_PER_TASK = 32
+KEEP = 0.75  # of the trees at each step, so that none comes to depend on another
 
 
 class Fit(NamedTuple):
@@ -48,33 +47,27 @@ class Fit(NamedTuple):
     mean_squares: np.ndarray  # float32, of the gradient
     words: np.ndarray  # (tree, row) uint8, of this step's sampled cells
     residuals: np.ndarray  # (group, row, lane) float32, likewise
-    keep: np.ndarray
+    trees: np.ndarray  # int64: the ones that take part in this step
 
 
 def refit(forests: list[Forest], steps: int, views: Views) -> Iterator[int]:
     """Change the forests' weights in place, yielding how many steps are done."""
-    views.show_to(forests, keep_words=True)
     fits = [_new_fit(forest) for forest in forests]
-    tasks = [
-        (fit, forest.votes.unit, (begin, min(begin + _TREES_PER_TASK, len(forest))))
-        for fit, forest in zip(fits, forests, strict=True)
-        for begin in range(0, len(forest), _TREES_PER_TASK)
-    ]
     for step in range(1, steps + 1):
-        views.visit(VIEWS_PER_STEP, lambda number, view: _sample_view(fits, number, view))
+        thinned = []
+        for fit, forest in zip(fits, forests, strict=True):
+            fit.trees[:] = np.sort(views.rng.permutation(len(forest))[: len(fit.trees)])
+            thinned.append(forest.subset(fit.trees, len(forest) / len(fit.trees)))
+        views.show_to(thinned, keep_words=True)
+        views.visit(VIEWS_PER_STEP, partial(_sample_view, fits))
         rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1 - (step - 1) / steps)
         decay = max(1 / step, SQUARE_DECAY)
-        for fit in fits:
-            drop = DROPOUT if step < steps else 0.0
-            fit.keep[:] = (views.rng.random(len(fit.keep)) >= drop) / (1 - drop)
-
-        def update(
-            task: tuple[Fit, float, tuple[int, int]], rate: float = rate, decay: float = decay
-        ) -> None:
-            fit, unit, trees = task
-            rmsprop(fit, trees, rate / unit, decay, DAMPING, 1 - rate * DECAY)
-
-        views.workers.map(update, tasks)
+        updates = [
+            partial(rmsprop, fit, pairs, rate / forest.votes.unit, decay)
+            for fit, forest in zip(fits, forests, strict=True)
+            for pairs in views.workers.spans(len(fit.trees) // 2)
+        ]
+        views.workers.map(lambda update: update(), updates)
         yield step
 
 
@@ -83,11 +76,10 @@ def _new_fit(forest: Forest) -> Fit:
     rows = VIEWS_PER_STEP * ROWS_PER_VIEW[forest.stride]
     exact = aligned_zeros(table.shape)
     exact[:] = table
-    words = np.zeros((len(forest), rows), np.uint8)
+    kept = -(-round(KEEP * len(forest)) // BATCH) * BATCH
+    words = np.zeros((kept, rows), np.uint8)
     residuals = aligned_zeros((len(table), rows, LANES))
-    return Fit(
-        table, exact, aligned_zeros(table.shape), words, residuals, np.ones(len(forest), np.float32)
-    )
+    return Fit(table, exact, aligned_zeros(table.shape), words, residuals, np.arange(kept))
 
 
 def _sample_view(fits: list[Fit], number: int, view: View) -> None:
@@ -119,37 +111,35 @@ def gather_words(words: np.ndarray, cells: np.ndarray, gathered: np.ndarray, fir
 
 
 @kernel
-def rmsprop(
-    fit: Fit, trees: tuple[int, int], rate: float, decay: float, damping: float, shrink: float
-) -> None:
+def rmsprop(fit: Fit, pairs: tuple[int, int], rate: float, decay: float) -> None:
     """Move each weight by rate * gradient / (its running RMS + damping), and round it again.
 
     Two trees' gradients are summed at a time, in cache: neighbouring rows often share a leaf, and
     additions to one leaf must queue.
     """
-    weights, exact, mean_squares, words, residuals, keep = fit
+    weights, exact, mean_squares, words, residuals, trees = fit
     groups, rows, _ = residuals.shape
-    gradients = np.empty(2 * LEAVES * LANES, np.float32)
+    size = LEAVES * LANES
+    gradients = np.empty(2 * size, np.float32)
     for group in range(groups):
-        for pair in range(trees[0], trees[1], 2):
+        for first in range(2 * pairs[0], 2 * pairs[1], 2):
             gradients[:] = 0
             for row in range(rows):
                 residual = load(residuals, (group * rows + row) * LANES, LANES)
-                for tree in range(2):
-                    word = np.int64(load_scalar(words, (pair + tree) * rows + row))
-                    at = (tree * LEAVES + word) * LANES
+                for member in range(2):
+                    word = np.int64(load_scalar(words, (first + member) * rows + row))
+                    at = member * size + word * LANES
                     store(gradients, at, load(gradients, at, LANES) + residual)
-            start = (group * len(words) + pair) * LEAVES * LANES
-            for offset in range(0, len(gradients), LANES):
-                at = start + offset
-                tree = pair + offset // (LEAVES * LANES)
+            for offset in range(0, 2 * size, LANES):
+                at = (
+                    group * weights.shape[1] + trees[first + offset // size]
+                ) * size + offset % size
                 gradient = load(gradients, offset, LANES)
                 mean_square = load(mean_squares, at, LANES) * (1 - decay)
                 mean_square += gradient * gradient * decay + 1e-12
-                change = gradient * rate / (sqrt(mean_square) + damping)
-                weight = clip(load(exact, at, LANES) * shrink + change, -MAX_WEIGHT, MAX_WEIGHT)
+                change = gradient * rate / (sqrt(mean_square) + DAMPING)
+                weight = clip(load(exact, at, LANES) + change, -MAX_WEIGHT, MAX_WEIGHT)
                 store(mean_squares, at, mean_square)
                 store(exact, at, weight)
-                weight = clip(weight * keep[tree], -MAX_WEIGHT, MAX_WEIGHT)
                 # The shift by 200 makes truncation round to nearest.
                 store(weights, at, to_int8(to_int32(weight + 200.5) - 200))

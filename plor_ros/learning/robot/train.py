@@ -7,6 +7,7 @@ import numpy as np
 
 from plor_ros.errors import InputError
 from plor_ros.io.examples import LabelledSet
+from plor_ros.learning.robot.calibrate import fit_temperature, frames_to_hold_out, measure_surprise
 from plor_ros.learning.robot.frames import TrainingFrames
 from plor_ros.learning.robot.grow import grow_stage
 from plor_ros.learning.robot.refit import refit
@@ -27,16 +28,21 @@ class Plan(NamedTuple):
     share: float  # of cells, the most doubtful first
 
 
+# The first stage judges texture up close, which the coarse ones then read as context.
 PLANS = [
-    Plan(stride=16, trees=256, reach=12, share=1.0),
-    Plan(stride=16, trees=256, reach=12, share=1.0),
-    Plan(stride=8, trees=192, reach=8, share=0.7),
-    Plan(stride=8, trees=192, reach=8, share=0.5),
-    Plan(stride=4, trees=128, reach=8, share=0.35),
+    Plan(stride=8, trees=128, reach=3, share=1.0),
+    Plan(stride=16, trees=224, reach=12, share=1.0),
+    Plan(stride=16, trees=160, reach=12, share=1.0),
+    Plan(stride=8, trees=128, reach=12, share=0.6),
+    Plan(stride=8, trees=128, reach=8, share=0.45),
+    Plan(stride=4, trees=128, reach=10, share=0.35),
+    Plan(stride=4, trees=128, reach=8, share=0.2),
 ]
 MIN_TREES, MAX_TREES = 64, 4096
 UNIT = 1 / 64
-REFIT_STEPS = 1000
+REFIT_STEPS = 1100
+STEPS_PER_FRAME = 30
+HELD_OUT_FOR = 0.4  # of the refit. Then those frames set the temperature, and join the rest
 
 
 def train(
@@ -51,11 +57,19 @@ def train(
     workers = Workers(options.threads)
     with closing(TrainingFrames(data, progress)) as frames:
         views = Views(frames, np.random.default_rng(options.seed), workers)
-        stages = _grow(views, trees / planned, progress)
-        steps = min(REFIT_STEPS, int(40 * len(frames) * min(trees / planned, 1)) + 20)
-        for step in refit(stages, steps, views):
+        model = RobotModel(frames.size, views.prior, [], detail_to_ask_for(frames.details))
+        everything = range(len(frames))
+        held_out = frames_to_hold_out(frames.labelled)
+        views.draw_from(sorted(set(everything) - set(held_out)))
+        model.stages = _grow(views, trees / planned, progress)
+        model.calibration = calibration = measure_surprise(model.stages[0], views)
+
+        steps = min(REFIT_STEPS, int(STEPS_PER_FRAME * len(frames) * min(trees / planned, 1)) + 20)
+        for step in refit(model.stages, steps, views):
             progress("refitting", step, steps)
-        model = RobotModel(frames.size, views.prior, stages, detail_to_ask_for(frames.details))
+            if held_out and step == int(HELD_OUT_FOR * steps):
+                calibration.temperature = fit_temperature(model, frames, held_out, workers)
+                views.draw_from([*everything, *held_out])
         return with_memory(model, frames, views.rng)
 
 

@@ -1,7 +1,8 @@
 """Show fresh views of the training frames to the model so far, on several threads."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -58,18 +59,20 @@ class Views:
         weights /= weights @ shares  # the mean labelled pixel weighs 1
         self.class_weights = weights.astype(np.float32)
         self.prior = np.full(len(shares), ABSENT, np.float32)
-        self.prior[present] = np.log(weights * shares)[present]
-        self._order = self._shuffled_passes()
+        self.prior[present] = np.log((weights * shares)[present])
+        self._shape: list[tuple[int, int]] = []
+        self.draw_from(range(len(frames)))
 
-    def _shuffled_passes(self) -> Iterator[int]:
-        while True:
-            yield from self.rng.permutation(len(self.frames)).tolist()
+    def draw_from(self, numbers: Sequence[int]) -> None:
+        """Choose the frames that are shown. One that is listed twice is shown twice as often."""
+        self._order = chain.from_iterable(self.rng.permutation(numbers) for _ in repeat(None))
 
     def show_to(self, forests: Sequence[Forest], keep_words: bool = False) -> None:
-        """Choose the stages that run. Later changes to their weights, but not tests, are seen."""
-        self._forests = forests
-        self._keep_words = keep_words
-        self._buffers = threading.local()
+        """Choose the stages that run. Buffers are kept while their strides and sizes stay."""
+        shape = [(forest.stride, keep_words and len(forest)) for forest in forests]
+        if shape != self._shape:
+            self._buffers = threading.local()
+        self._forests, self._keep_words, self._shape = forests, keep_words, shape
 
     def visit(self, count: int, visitor: Callable[[int, View], None]) -> None:
         """Call `visitor(number, view)` on `count` new views, in any order."""
@@ -89,4 +92,8 @@ class Views:
             size = self.frames.size
             cascade = Cascade(self.prior, self._forests, size, Workers(1), self._keep_words)
             self._buffers.view = View(cascade, self.class_weights)
-        return self._buffers.view
+        view: View = self._buffers.view
+        for stage, forest in zip(view.cascade.stages, self._forests, strict=True):
+            if stage.forest is not forest:
+                stage.use(forest)
+        return view

@@ -9,7 +9,6 @@ import numpy as np
 from plor_ros.io.model_file import Model
 from plor_ros.learning.teaching.base import View, variations
 from plor_ros.learning.teaching.rows import rounded_scores
-from plor_ros.vision.robot.cascade import Cascade
 from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import ABSENT, RobotModel
@@ -42,7 +41,7 @@ class RobotView:
     def __init__(self, stages: RobotModel, table: Table, size: Size) -> None:
         workers = Workers(1)
         self.size = size
-        self._cascade = Cascade(stages.prior, stages.stages, size, workers)
+        self._cascade = stages.cascade(size, workers)
         pyramid = self._cascade.pyramid
         self.levels = [pyramid.levels[forest.stride] for forest in table.forests]
         self._questions = [

@@ -1,11 +1,12 @@
-"""Run the stages over one frame, from coarse to fine, each correcting the scores before it."""
+"""Run the stages over one frame, each correcting the scores before it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from plor_ros.vision.robot.calibration import SURPRISE_STRIDE, Calibration
 from plor_ros.vision.robot.forest import Forest
-from plor_ros.vision.robot.grids import upsample
+from plor_ros.vision.robot.grids import average_2x2, upsample
 from plor_ros.vision.robot.pyramid import Level, Pyramid
 from plor_ros.vision.robot.scale import Size
 from plor_ros.vision.robot.scores import doubtful_cells
@@ -20,19 +21,25 @@ class Stage:
         self, forest: Forest, level: Level, workers: Workers, keep_words: bool = False
     ) -> None:
         """`keep_words` needs one worker, and leaves every word of `cells` in `words[0]`."""
-        self.forest = forest
         self.level = level
-        self.questions = level.questions(forest.reads, forest.thresholds)
+        self.use(forest)
         self.scores = level.new_stack(forest.classes)
         self.cells = level.cells  # those that the forest looked at
         rows = len(forest) if keep_words else BATCH
         self.words = [new_words(rows, self.scores) for _ in range(workers.count)]
         self._workers = workers
 
+    def use(self, forest: Forest) -> None:
+        """Vote with another forest of this grid and these classes."""
+        self.forest = forest
+        self.questions = self.level.questions(forest.reads, forest.thresholds)
+
     def start_from(self, earlier: "Stage") -> None:
-        """Take the scores of a stage on this grid, or on one half as fine."""
+        """Take the scores of a stage on this grid, or on the next finer or coarser one."""
         if earlier.level is self.level:
             self.scores[:] = earlier.scores
+        elif earlier.level.stride < self.level.stride:
+            average_2x2(earlier.scores, self.scores, self.level.columns)
         else:
             upsample(earlier.scores, self.scores, earlier.level.columns)
 
@@ -57,15 +64,19 @@ class Cascade:
         size: Size,
         workers: Workers,
         keep_words: bool = False,
+        calibration: Calibration | None = None,
     ) -> None:
         self.pyramid = Pyramid(size, len(prior), workers)
         levels = self.pyramid.levels
         self.stages = [Stage(each, levels[each.stride], workers, keep_words) for each in forests]
         self._prior = prior[:, None, None]
+        self._calibration = calibration
+        if calibration:
+            self._surprise = Stage(calibration.surprise, levels[SURPRISE_STRIDE], workers)
 
-    def steps(self, image: np.ndarray) -> Iterator[Stage]:
-        """Yield each stage once it has voted, while its level still holds the planes it read."""
-        self.pyramid.look_at(image, self.stages[-1].level.stride)
+    def run(self, image: np.ndarray) -> Stage:
+        """Return the last stage. Its scores, and each level's planes, last until the next frame."""
+        self.pyramid.look_at(image, min(stage.level.stride for stage in self.stages))
         earlier = None
         for stage in self.stages:
             level = stage.level
@@ -77,10 +88,9 @@ class Cascade:
                 if stage.forest.share < 1:
                     stage.cells = doubtful_cells(level.leads, level.columns, stage.forest.share)
             stage.vote()
-            yield stage
             earlier = stage
-
-    def run(self, image: np.ndarray) -> Stage:
-        """Return the last stage. Its scores last until the next frame."""
-        *_, last = self.steps(image)
-        return last
+        if self._calibration:
+            self._surprise.scores[:] = 0
+            self._surprise.vote()
+            self._calibration.apply(stage.scores, self._surprise.scores, stage.level.columns)
+        return stage

@@ -2,6 +2,7 @@
 
     0-2 blue, green, red     3-4 brightest and darkest grey
     5-14 texture at full resolution     15-24 texture at half resolution
+    25-34 texture at quarter resolution, only for cells of 8x8 and more
 
 Ten texture channels are gradient energy in six directions, then four kinds of one-pixel ridge.
 """
@@ -26,17 +27,21 @@ from plor_ros.vision.simd import (
 )
 
 CELL = 4
-CHANNELS = 25
 BRIGHTEST = 3
 DARKEST = 4
-FINE_TEXTURE = 5
-COARSE_TEXTURE = 15
+FIRST_TEXTURE = 5
+TEXTURE_KINDS = 10
 
 
-def add_texture(grey: np.ndarray, cell: int, channels: np.ndarray) -> None:
-    """Fill the fine texture from the frame (`cell` 4), or the coarse from its half (`cell` 2)."""
+def channel_count(textures: int) -> int:
+    return FIRST_TEXTURE + textures * TEXTURE_KINDS
+
+
+def add_texture(grey: np.ndarray, halvings: int, channels: np.ndarray) -> None:
+    """Fill ten channels from the frame (4x4 pixels a cell) or a halved copy (2x2 pixels a cell)."""
     # One pixel all round for neighbours, and more to the right for whole vectors.
-    _texture(cv2.copyMakeBorder(grey, 1, 1, 1, 33, cv2.BORDER_REPLICATE), cell, channels)
+    padded = cv2.copyMakeBorder(grey, 1, 1, 1, 33, cv2.BORDER_REPLICATE)
+    _texture(padded, 2 if halvings else 4, channels, channel_count(halvings))
 
 
 @kernel
@@ -65,12 +70,11 @@ def _store_cell_means(channels: np.ndarray, at: int, column_sums: Lanes, cell: i
 
 
 @kernel
-def _texture(grey: np.ndarray, cell: int, channels: np.ndarray) -> None:
+def _texture(grey: np.ndarray, cell: int, channels: np.ndarray, first: int) -> None:
     """Sum 32 columns of a row of cells in int16 vectors, then fold neighbouring columns."""
     step = grey.shape[1]
     _, rows, pitch = channels.shape
     area = rows * pitch
-    first = FINE_TEXTURE if cell == 4 else COARSE_TEXTURE
     zero = full(np.int16(0), 32)
     for row in range(rows):
         for col in range(0, step - 34, 32):

@@ -1,7 +1,7 @@
 """Trees as a model holds them, for frames of any size."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from plor_ros.vision.robot.pyramid import REACH, STRIDES, plane_count
 from plor_ros.vision.robot.trees import (
     BATCH,
     DEPTH,
+    LANES,
     LEAVES,
     MAX_TREES,
     MAX_WEIGHT,
@@ -19,6 +20,7 @@ from plor_ros.vision.robot.trees import (
     packed_table,
     unpacked_table,
 )
+from plor_ros.vision.simd import aligned_zeros
 
 
 @dataclass(eq=False)
@@ -70,6 +72,15 @@ class Forest:
             f"{name}/thresholds": self.thresholds,
             f"{name}/weights": unpacked_table(self.votes.table, self.classes),
         }
+
+    def subset(self, trees: np.ndarray, gain: float = 1.0) -> "Forest":
+        """Return a copy with only these trees, whose votes count `gain` times."""
+        table = aligned_zeros((len(self.votes.table), len(trees), LEAVES, LANES), np.int8)
+        self.votes.table.take(trees, axis=1, out=table, mode="clip")
+        votes = Votes(table, self.votes.unit * gain)
+        return replace(
+            self, reads=self.reads[trees], thresholds=self.thresholds[trees], votes=votes
+        )
 
     def __len__(self) -> int:
         return len(self.reads)

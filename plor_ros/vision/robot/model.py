@@ -9,10 +9,13 @@ import numpy as np
 
 from plor_ros.errors import InputError
 from plor_ros.vision.pipeline import checked_array, checked_integer, checked_number
+from plor_ros.vision.robot.calibration import Calibration
+from plor_ros.vision.robot.cascade import Cascade
 from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.pyramid import first_context_plane
 from plor_ros.vision.robot.scale import Size
+from plor_ros.vision.workers import Workers
 
 MAX_STAGES = 16
 MAX_SIDE = 2048
@@ -25,6 +28,7 @@ class RobotModel:
     prior: np.ndarray  # (class,) float32: the scores that the first stage starts from
     stages: list[Forest]
     min_detail: float = 0.0  # a frame with less is taken for a covered or dazzled camera
+    calibration: Calibration | None = None
 
     @classmethod
     def from_file(
@@ -43,7 +47,14 @@ class RobotModel:
             for number, each in enumerate(listed)
         ]
         _check_order(stages, len(prior))
-        return cls((width, height), prior, stages, checked_number(settings, "min_detail", 0, 1))
+        min_detail = checked_number(settings, "min_detail", 0, 1)
+        calibration = None
+        if "surprise" in settings:
+            calibration = Calibration.from_file(len(prior), settings, arrays)
+        return cls((width, height), prior, stages, min_detail, calibration)
+
+    def cascade(self, size: Size, workers: Workers) -> Cascade:
+        return Cascade(self.prior, self.stages, size, workers, calibration=self.calibration)
 
     def to_file(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"prior": self.prior}
@@ -59,13 +70,18 @@ class RobotModel:
             "stages": listed,
             "min_detail": self.min_detail,
         }
+        if self.calibration:
+            more_settings, more_arrays = self.calibration.to_file()
+            return settings | more_settings, arrays | more_arrays
         return settings, arrays
 
 
 def _check_order(stages: list[Forest], classes: int) -> None:
     strides = [stage.stride for stage in stages]
-    if strides[-1] != CELL or any(a not in (b, 2 * b) for a, b in pairwise(strides)):
-        raise InputError(f"stages must halve their grid down to {CELL} px, not go {strides}")
+    if strides[-1] != CELL or any(a not in (b // 2, b, 2 * b) for a, b in pairwise(strides)):
+        raise InputError(
+            f"stages must halve or double their grid, and end at {CELL} px, not go {strides}"
+        )
     if any(stage.classes != classes for stage in stages):
         raise InputError(f"every stage needs weights for {classes} classes")
     if stages[0].reads[..., 0].max() >= first_context_plane(strides[0]):

@@ -11,7 +11,6 @@ from plor_ros.limits import UNKNOWN
 from plor_ros.vision.pipeline import MAX_LOG_ODDS, Labelling
 from plor_ros.vision.robot.blindness import is_blind
 from plor_ros.vision.robot.borders import pixel_labels
-from plor_ros.vision.robot.cascade import Cascade
 from plor_ros.vision.robot.log_odds import log_odds
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.scale import resized, working_size
@@ -38,9 +37,7 @@ def build(
 class RobotPipeline:
     def __init__(self, model: RobotModel, workers: Workers, table: Table | None = None) -> None:
         self.model = model
-        self._cascade = functools.lru_cache(_KEPT_SIZES)(
-            lambda size: Cascade(model.prior, model.stages, size, workers)
-        )
+        self._cascade = functools.lru_cache(_KEPT_SIZES)(lambda size: model.cascade(size, workers))
         self._taught = table and functools.lru_cache(_KEPT_SIZES)(
             lambda cascade: TableAtWork(table, cascade.pyramid, workers)
         )
@@ -59,15 +56,14 @@ class RobotPipeline:
         if is_blind(cell_grey, self.model.min_detail):
             return _nothing_seen((height, width), (*cell_grey.shape, len(scores)))
 
-        sharpness = np.ones(scores.shape[1:], np.float32)
-        cell_labels, confidence = best_classes(scores, sharpness)
+        cell_labels, confidence = best_classes(scores)
         labels = pixel_labels(scores, cell_labels, grey, cell_grey)
         if size != (width, height):
             labels = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
         return Labelling(
             labels,
             cv2.resize(confidence[:, :columns], (width, height)),
-            lambda: log_odds(scores, sharpness, columns),
+            lambda: log_odds(scores, columns),
         )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plor_ros.vision.kernel import inline, kernel
-from plor_ros.vision.robot.channels import BRIGHTEST, COARSE_TEXTURE, DARKEST, FINE_TEXTURE
+from plor_ros.vision.robot.channels import BRIGHTEST, DARKEST, FIRST_TEXTURE, TEXTURE_KINDS
 from plor_ros.vision.simd import (
     Lanes,
     absolute,
@@ -31,7 +31,11 @@ from plor_ros.vision.simd import (
     to_uint8,
 )
 
-APPEARANCE_PLANES = 31
+_FIRST_TEXTURE_PLANE = 9
+
+
+def appearance_plane_count(textures: int) -> int:
+    return _FIRST_TEXTURE_PLANE + textures * (1 + TEXTURE_KINDS)
 
 
 class Planes(NamedTuple):
@@ -65,37 +69,45 @@ def _compand(chroma: Lanes, gain: float) -> Lanes:
 def appearance_planes(
     channels: np.ndarray, log_mean: np.ndarray, planes: Planes, first: int
 ) -> None:
-    """Write 31 planes. Most are ratios, which exposure leaves alone; constants fit them to 1..127.
+    """Write planes that are mostly ratios, which exposure leaves alone. Constants fit 1..127.
 
-    0-1 brightness, plain and against the frame's mean     2-5 red / green and blue / green, likewise
-    6-7 brightest and darkest against the cell's mean      8 fine energy against brightness
-    9 fine energy     10 coarse against fine energy        11-30 each texture's share of its energy
+    0-1 brightness, plain and against the frame's mean    2-5 red and blue over green, likewise
+    6-7 brightest and darkest against the cell's mean     8 fine energy against brightness
+    then for each texture its energy (coarser ones against the one before), and each kind's share
     """
     values, columns, origin, row_step, step = planes
-    _, rows, pitch = channels.shape
+    layers, rows, pitch = channels.shape
+    textures = (layers - FIRST_TEXTURE) // TEXTURE_KINDS
     area = rows * pitch
     mean_green = log_mean[1]
     mean_red = log_mean[2] - mean_green
     mean_blue = log_mean[0] - mean_green
     # A row at a time, in passes: each then streams through few enough planes to stay in cache.
-    energies = np.empty(2 * pitch, np.float32)
+    energies = np.empty(textures * pitch, np.float32)
     scales = np.empty(pitch, np.float32)
     masks = np.empty(pitch, np.int8)
     for col in range(0, columns, 16):
         store(masks, col, to_int8(_inside(col, columns)))
     for row in range(rows):
         start = origin + first * step + row * row_step
-        for texture in range(2):
-            source = (COARSE_TEXTURE if texture else FINE_TEXTURE) * area + row * pitch
+        for texture in range(textures):
+            source = (FIRST_TEXTURE + texture * TEXTURE_KINDS) * area + row * pitch
+            out = start + (_FIRST_TEXTURE_PLANE + texture * (1 + TEXTURE_KINDS)) * step
             for col in range(0, columns, 16):
                 energy = load(channels, source + col, 16) + 0.3
                 for direction in range(1, 6):
                     energy += load(channels, source + direction * area + col, 16)
                 store(scales, col, 127.0 / energy)
-                store(energies, texture * pitch + col, log2(energy))
-            for kind in range(10):
+                energy = log2(energy)
+                store(energies, texture * pitch + col, energy)
+                if texture:
+                    level = (energy - load(energies, (texture - 1) * pitch + col, 16)) * 40.0 + 45.0
+                else:
+                    level = energy * 14.0 + 26.0
+                _store_plane(values, out + col, level, load(masks, col, 16))
+            for kind in range(TEXTURE_KINDS):
                 gain = 1.0 if kind < 2 else 1.5 if kind < 6 else 5.0  # axes, obliques, ridges
-                out = start + (11 + 10 * texture + kind) * step
+                out += step
                 for col in range(0, columns, 16):
                     share = load(channels, source + kind * area + col, 16) * load(scales, col, 16)
                     _store_plane(values, out + col, share * gain + 1.0, load(masks, col, 16))
@@ -120,10 +132,7 @@ def appearance_planes(
             _store_plane(values, out + 6 * step, (brightest - light) * 60.0 + 4.0, inside)
             _store_plane(values, out + 7 * step, (light - darkest) * 50.0 + 4.0, inside)
             fine = load(energies, col, 16)
-            coarse = load(energies, pitch + col, 16)
             _store_plane(values, out + 8 * step, (fine - light) * 14.0 + 120.0, inside)
-            _store_plane(values, out + 9 * step, fine * 14.0 + 26.0, inside)
-            _store_plane(values, out + 10 * step, (coarse - fine) * 40.0 + 45.0, inside)
 
 
 @kernel

@@ -8,11 +8,11 @@ presence in the frame.
 import cv2
 import numpy as np
 
-from plor_ros.vision.robot.channels import CELL, CHANNELS, add_colour, add_texture
+from plor_ros.vision.robot.channels import CELL, add_colour, add_texture, channel_count
 from plor_ros.vision.robot.grids import RUN, average_2x2, blur, new_stack
 from plor_ros.vision.robot.planes import (
-    APPEARANCE_PLANES,
     Planes,
+    appearance_plane_count,
     appearance_planes,
     margin_planes,
     presence_planes,
@@ -24,6 +24,7 @@ from plor_ros.vision.workers import Workers
 
 STRIDES = (16, 8, 4)
 SCALES = {16: 4, 8: 3, 4: 1}  # copies of the appearance planes, each more blurred than the last
+TEXTURES = {16: 3, 8: 3, 4: 2}  # resolutions at which texture is measured
 CONTEXT_KINDS = {16: 3, 8: 3, 4: 1}  # planes for each class
 REACH = 12  # how many cells away a test may look
 FIXED_PLANES = 4
@@ -31,7 +32,7 @@ _ROW, _COLUMN, _HAS_COLOUR = 1, 2, 3
 
 
 def first_context_plane(stride: int) -> int:
-    return FIXED_PLANES + SCALES[stride] * APPEARANCE_PLANES
+    return FIXED_PLANES + SCALES[stride] * appearance_plane_count(TEXTURES[stride])
 
 
 def plane_count(stride: int, classes: int) -> int:
@@ -45,12 +46,12 @@ class Level:
         self.stride = stride
         self.columns = size[0] // stride
         self.rows = -(-size[1] // stride)
-        self.channels = self.new_stack(CHANNELS)
+        self.channels = self.new_stack(channel_count(TEXTURES[stride]))
         self.pitch = self.channels.shape[2]
         rows, columns = np.mgrid[: self.rows, : self.columns]
         self.cells = (rows * self.pitch + columns).astype(np.int32).ravel()
         self.leads = np.zeros((self.rows, self.pitch), np.uint8)
-        self._blurred = self.new_stack(CHANNELS if SCALES[stride] > 1 else 0)
+        self._blurred = self.new_stack(len(self.channels) if SCALES[stride] > 1 else 0)
         self._odds = self.new_stack(classes if CONTEXT_KINDS[stride] > 1 else 0)
 
         # REACH zeros follow each row, and REACH rows of zeros follow each plane. A plane is an odd
@@ -87,7 +88,7 @@ class Level:
             if scale:
                 blur(channels, self._blurred, self.columns, 1 << (scale - 1))
                 channels = self._blurred
-            first = FIXED_PLANES + scale * APPEARANCE_PLANES
+            first = FIXED_PLANES + scale * appearance_plane_count(TEXTURES[self.stride])
             appearance_planes(channels, log_mean, self.planes, first)
 
     def write_context(self, scores: np.ndarray) -> None:
@@ -113,12 +114,13 @@ class Pyramid:
         self.grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 
         def measure_pixels() -> None:
-            add_texture(self.grey, CELL, fine.channels)
+            add_texture(self.grey, 0, fine.channels)
 
         def measure_half() -> None:
             half_grey = halved(self.grey)
-            add_texture(half_grey, CELL // 2, fine.channels)
+            add_texture(half_grey, 1, fine.channels)
             self.cell_grey = halved(half_grey)
+            add_texture(self.cell_grey, 2, middle.channels)
             if image.ndim == 2:
                 colours = cv2.cvtColor(self.cell_grey, cv2.COLOR_GRAY2BGR)
             else:

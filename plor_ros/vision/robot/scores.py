@@ -29,14 +29,14 @@ def doubtful_cells(leads: np.ndarray, columns: int, share: float) -> np.ndarray:
 
 
 @inline
-def ranking_key(score: Lanes, class_id: int) -> Lanes:
-    """Pack a score in 1/1024ths above its class, so that one maximum finds both."""
-    return (to_int32(score * 1024.0) << 8) + class_id
+def ranking_key(score: Lanes, tag: Lanes) -> Lanes:
+    """Pack a score in 1/1024ths above a byte, such as its class, so that one maximum finds both."""
+    return (to_int32(score * 1024.0) << 8) + tag
 
 
 @kernel
-def best_classes(scores: np.ndarray, sharpness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each cell's best class, and as 0..255 its share of softmax(sharpness * scores)."""
+def best_classes(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's best class, and as 0..255 its probability."""
     classes, rows, pitch = scores.shape
     area = rows * pitch
     labels = np.empty((rows, pitch), np.uint8)
@@ -48,10 +48,9 @@ def best_classes(scores: np.ndarray, sharpness: np.ndarray) -> tuple[np.ndarray,
             score = load(scores, class_id * area + at, 16)
             best = maximum(best, score)
             key = maximum(key, ranking_key(score, class_id))
-        factor = load(sharpness, at, 16)
         total = full(np.float32(0), 16)
         for class_id in range(classes):
-            total += exp((load(scores, class_id * area + at, 16) - best) * factor)
+            total += exp(load(scores, class_id * area + at, 16) - best)
         store(labels, at, to_uint8(key))
         store(confidence, at, to_uint8(255.4 / maximum(total, 1.0)))
     return labels, confidence
