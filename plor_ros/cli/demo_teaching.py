@@ -21,7 +21,7 @@ _SLIDE_RATE = 2.0  # frames a second for image files, which need not be of one s
 def teach(source: str, output: Path, seconds: float | None) -> None:
     """Run until Ctrl-C or for `seconds`. A later run on the same source goes on from its labels."""
     frames = open_frames(source)
-    store = (output / "stores" / (Path(frames.name).resolve().name or "root")).resolve()
+    store = (output / "stores" / (Path(frames.name).resolve().stem or "root")).resolve()
     rate = 0.0 if frames.rate or frames.live else _SLIDE_RATE
     port = _free_port(DEFAULT_PORT)
     keep_dds_on_this_computer()

@@ -4,8 +4,9 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -154,9 +155,11 @@ class Lessons:
         self._load()
 
     def _load(self) -> None:
-        for frame in self._labels.frames():
+        frames = self._labels.frames()
+        for done, frame in enumerate(frames):
             if self._closed:
                 return
+            self._status.update(activity=f"reading the store: {100 * done // len(frames)}%")
             try:
                 self._show([Change(frame, False)])
             except StoreError as error:  # one damaged frame must not cost the rest
@@ -190,14 +193,17 @@ class Lessons:
         self._status.update(advice="", model_fault="")
 
     def _rebuild(self, teacher: Teacher) -> None:
+        def read_image(frame: Hashable) -> np.ndarray | None:
+            return self._labels.image(cast(int, frame))
+
         def progress(phase: str, done: int, total: int) -> None:
             self._status.update(rebuild=phase, progress=100 * done // max(total, 1))
 
         thread = threading.get_native_id()  # on Linux a thread has a priority of its own
         os.setpriority(os.PRIO_PROCESS, thread, min(os.nice(0) + _REBUILD_NICENESS, 19))
-        classes, cancel = self._labels.classes(), self._cancel_rebuild
+        cancel = self._cancel_rebuild
         try:
-            if teacher.rebuild(classes, self._labels.image, progress, cancel):
+            if teacher.rebuild(self._labels.classes(), read_image, progress, cancel):
                 with self._wake:
                     if not cancel.is_set():
                         self._codebook += 1

@@ -26,7 +26,7 @@ class Status:
     accepted_version: int | None = None
     can_roll_back: bool = False
     auto_retrain: bool = True
-    activity: str = "starting"  # or "learning", or empty
+    activity: str = "starting"  # empty when idle
     rebuild: str = ""  # its phase, while one runs
     progress: int = 0  # percent of that phase
     advice: str = ""  # why there is no new model
