@@ -94,6 +94,7 @@ class _Loop(threading.Thread):
             node = node_class()
             cleanup.callback(node.destroy_node)
             executor = SingleThreadedExecutor()
+            cleanup.callback(executor.shutdown, 0)  # its finaliser complains if left to the end
             executor.add_node(node)
             self._wake = partial(executor.create_task, lambda: None)  # makes spin_once return
             cleanup.callback(setattr, self, "_wake", lambda: None)
