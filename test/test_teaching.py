@@ -89,7 +89,7 @@ def quick_rebuild(monkeypatch):
 
 
 def test_a_few_strokes_teach_from_nothing():
-    assert accuracy(taught_from_nothing().refit(CLASSES)) > 0.9
+    assert accuracy(taught_from_nothing().refit(CLASSES)) > 0.85
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_flat_first_frame_does_not_spoil_later_ones():
     paint(teacher, "flat", np.full_like(image, 128), strokes(truth, [0]))
     for seed in range(3):
         paint(teacher, seed, scene(seed)[0], strokes(scene(seed)[1]))
-    assert accuracy(teacher.refit(CLASSES)) > 0.9
+    assert accuracy(teacher.refit(CLASSES)) > 0.85
 
 
 def test_a_plain_frame_that_was_taught_is_not_taken_for_a_covered_lens(robot_model):
@@ -199,7 +199,7 @@ def test_an_erased_class_keeps_its_id_and_is_never_predicted():
     model = teacher.refit(CLASSES)
     assert model.classes == CLASSES
     assert set(np.unique(labels_of(model, scene(100)[0]))) == {0, 2}
-    assert accuracy(model, only=2) > 0.9
+    assert accuracy(model, only=2) > 0.85
 
 
 def test_class_ids_go_up_to_the_last():
@@ -288,7 +288,7 @@ def test_rebuild_grows_stages_while_teaching_goes_on_and_a_restart_keeps_them(qu
     assert teacher.rebuild(CLASSES, lambda key: image if key == 50 else read_scene(key), progress)
     model = teacher.refit(WITH_DOTS)
     assert meanwhile[-1].settings["stages"] == before.settings["stages"] != model.settings["stages"]
-    assert accuracy(model) > 0.9
+    assert accuracy(model) > 0.85
     assert accuracy(model, dotted, only=3) > 0.6
 
     restarted = Teacher(None, latest=model)

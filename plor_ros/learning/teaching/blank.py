@@ -1,24 +1,40 @@
-"""A model that knows nothing, and a picture of nothing."""
-
-from collections.abc import Sequence
+"""Models that know nothing, and a picture of nothing."""
 
 import cv2
 import numpy as np
 
 from plor_ros.io.classes import default_colors
 from plor_ros.io.model_file import SEGMENTATION, Model
+from plor_ros.vision.robot.blindness import MIN_DETAIL
+from plor_ros.vision.robot.calibration import SURPRISE_STRIDE, Calibration
+from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.pyramid import STRIDES
 from plor_ros.vision.robot.scale import Size
 from plor_ros.vision.robot.trees import BATCH
 
+_PRIOR = np.zeros(2, np.float32)
 
-def blank_model(size: Size = (160, 120), strides: Sequence[int] = STRIDES) -> Model:
-    """Return a `robot` model whose scores are all 0. With every stride, it runs every kernel."""
-    stages = [Forest.empty(stride, BATCH, 2, unit=0.0, share=0.5) for stride in strides]
-    settings, arrays = RobotModel(size, np.zeros(2, np.float32), stages).to_file()
-    return Model(SEGMENTATION, "robot", ("0", "1"), default_colors(2), settings, arrays)
+
+def blank_model() -> Model:
+    """Return a `robot` model that runs every kernel, to compile them before a real one comes."""
+    stages = [Forest.empty(stride, BATCH, 2, unit=0.0, share=0.5) for stride in STRIDES]
+    surprise = Forest.empty(SURPRISE_STRIDE, BATCH, 2, unit=0.0)
+    calibration = Calibration(surprise, np.zeros((2, 2), np.float32))
+    return unnamed_model(RobotModel((160, 120), _PRIOR, stages, calibration=calibration))
+
+
+def least_model(size: Size) -> Model:
+    """Return the cheapest `robot` model, for a taught table to be added to. Its scores are 0."""
+    stage = Forest.empty(CELL, BATCH, 2, unit=0.0)
+    return unnamed_model(RobotModel(size, _PRIOR, [stage], MIN_DETAIL))
+
+
+def unnamed_model(stages: RobotModel) -> Model:
+    count = len(stages.prior)
+    names = tuple(map(str, range(count)))
+    return Model(SEGMENTATION, "robot", names, default_colors(count), *stages.to_file())
 
 
 def sample_picture(size: Size) -> np.ndarray:

@@ -7,19 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from plor_ros.io.model_file import SEGMENTATION, Model
+from plor_ros.io.model_file import Model
 from plor_ros.learning.cells import cell_labels
 from plor_ros.learning.robot.candidates import draw_reads
 from plor_ros.learning.robot.frames import MAX_WORKING_AREA, TrainingFrames
 from plor_ros.learning.teaching.base import variations
-from plor_ros.learning.teaching.blank import blank_model, sample_picture
+from plor_ros.learning.teaching.blank import least_model, sample_picture, unnamed_model
 from plor_ros.learning.teaching.memory import memory_arrays, memory_size
 from plor_ros.learning.teaching.robot_base import RobotBase, read_stages, table_name, without
 from plor_ros.learning.teaching.rows import draw
 from plor_ros.limits import UNKNOWN
-from plor_ros.vision.robot.blindness import MIN_DETAIL
-from plor_ros.vision.robot.cascade import Cascade
-from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import ABSENT, RobotModel
 from plor_ros.vision.robot.pyramid import FIXED_PLANES, first_context_plane, plane_count
@@ -43,11 +40,10 @@ def from_nothing(image: np.ndarray, rng: np.random.Generator) -> Model:
     """Return a model that knows no class, with trees that suit frames like this one."""
     height, width = image.shape[:2]
     size = size_with(min(height * width, MAX_WORKING_AREA), width / height)
-    blank = blank_model(size, [CELL])
-    blank = dataclasses.replace(blank, settings={**blank.settings, "min_detail": MIN_DETAIL})
     # The sample picture keeps a first frame that is plain, or dark, from wasting every tree.
     images = [image, image, image, sample_picture(size)]
-    return _with_trees(blank, TREES_FROM_NOTHING, images, np.full(2, ABSENT, np.float32), rng)
+    bias = np.full(2, ABSENT, np.float32)
+    return _with_trees(least_model(size), TREES_FROM_NOTHING, images, bias, rng)
 
 
 def with_table(model: Model, images: Sequence[np.ndarray], rng: np.random.Generator) -> Model:
@@ -90,10 +86,8 @@ def with_memory(
     stages: RobotModel, frames: TrainingFrames, rng: np.random.Generator
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return newly trained stages' settings and arrays, with a table and a memory in its words."""
-    unnamed = ("",) * len(stages.prior)
-    model = Model(SEGMENTATION, "robot", unnamed, (), *stages.to_file())
     numbers = rng.permutation(len(frames))[:MEMORY_FRAMES].tolist()
-    model = with_table(model, [frames[number][0] for number in numbers[:16]], rng)
+    model = with_table(unnamed_model(stages), [frames[number][0] for number in numbers[:16]], rng)
     base = RobotBase(model)
     view_count = min(MEMORY_FRAMES // len(numbers), 4)
     count = memory_size(base.no_words, len(model.classes)) // (len(numbers) * view_count)
@@ -146,7 +140,7 @@ def _draw_thresholds(
     rng: np.random.Generator,
 ) -> None:
     """Set each threshold to its test's response at a random cell, so that it splits real cells."""
-    cascade = Cascade(stages.prior, stages.stages, stages.size, Workers(1))
+    cascade = stages.cascade(stages.size, Workers(1))
     each = -(-_THRESHOLD_VIEWS // len(images))
     views = (variations(resized(image, stages.size), each, rng) for image in images)
     for number, (picture, _) in enumerate(chain.from_iterable(views)):
