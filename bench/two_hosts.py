@@ -67,6 +67,8 @@ def main() -> None:
             title = f"two hosts, link cut for {seconds} s: newest model"
             figure(f"{title} arrives", arrived(), at_least=1)
             figure("    after the link is back", time.perf_counter() - start, "s")
+            if not arrived():
+                print(*map(Path.read_text, logs), sep="\n")
 
 
 def _teach(room: Classroom, frame: np.ndarray, lesson: int) -> None:

@@ -1,5 +1,7 @@
 """Drive the teaching page in Chromium, as a person would."""
 
+import contextlib
+import http.client
 import os
 import shutil
 import time
@@ -11,6 +13,13 @@ _QUIET = (
     "--disable-component-update --disable-sync --disable-dev-shm-usage"
 )
 _PATIENCE = 120  # seconds; long enough to compile kernels on a busy machine
+
+
+def fetch(port, path, body=None, **headers):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as link:
+        link.request("GET" if body is None else "POST", path, body, headers)
+        response = link.getresponse()
+        return response.status, response.read().decode(), response.headers
 
 
 class Browser:

@@ -1,12 +1,15 @@
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from browser import fetch
 
 from plor_ros.cli import example
 from plor_ros.cli.main import main
@@ -51,3 +54,28 @@ def test_bad_input_is_refused_before_anything_is_written(
     assert main(["demo", *arguments]) == 2
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_source_opens_the_teaching_page_until_ctrl_c(tmp_path):
+    cv2.imwrite(str(tmp_path / "yard.png"), np.zeros((48, 64, 3), np.uint8))
+    root = str(Path(__file__).parent.parent)
+    with subprocess.Popen(
+        [sys.executable, "-m", "plor_ros", "demo", "--source", "yard.png", "--seconds", "120"],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join([root, *sys.path]), "ROS_HOME": tmp_path}
+        | {"BROWSER": "true"},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as demo:
+        try:
+            port = int(
+                re.fullmatch(r"Teach at http://127.0.0.1:(\d+)/\n", demo.stdout.readline())[1]
+            )
+            while (
+                demo.poll() is None and (answer := fetch(port, "/trainer/capture", "")[1]) != "held"
+            ):
+                time.sleep(0.1)
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert f"The labels are in {tmp_path}/demo_output/stores/yard\n" in demo.stdout.read()
+    assert (answer, demo.returncode) == ("held", 0)

@@ -1,7 +1,6 @@
 """The teaching page in Chromium, with a real trainer behind it."""
 
 import contextlib
-import http.client
 import json
 import re
 import socket
@@ -11,7 +10,7 @@ import threading
 import cv2
 import numpy as np
 import pytest
-from browser import Browser
+from browser import Browser, fetch
 from ros_harness import Ros, new_header
 from sensor_msgs.msg import Image
 from strokes import FRAME, TRUTH, Statuses, stroke_on
@@ -28,13 +27,6 @@ from plor_ros.nodes.web.server import Server
 
 CAMERAS = ["front", "rear"]
 NAMES = ["stripes", "<img src=x onerror=alert(1)>", '../"é"']
-
-
-def fetch(port, path, body=None, **headers):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as link:
-        link.request("GET" if body is None else "POST", path, body, headers)
-        response = link.getresponse()
-        return response.status, response.read().decode(), response.headers
 
 
 class Recorder:

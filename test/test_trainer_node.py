@@ -185,8 +185,7 @@ def test_a_driving_segmenter_runs_only_accepted_models_even_with_no_trainer(
     ros.diagnostic("segmenter", lambda status: status["classes"].endswith("stray"))
     bag = ros.publisher(UInt8MultiArray, "trainer/accepted_model", qos.LATCHED)
     bag.publish(UInt8MultiArray(data=byte_field(paper_model.read_bytes())))
-    runs(accepted, "ignoring")
-    ros.node.destroy_publisher(bag)
+    ros.wait_for(lambda: "not the trainer's accepted one" in driver.output, "the refusal")
     assert runs(accepted)["version"] == "1"
 
     before = ros.statuses.wait(lambda status: not status.activity)
@@ -196,6 +195,7 @@ def test_a_driving_segmenter_runs_only_accepted_models_even_with_no_trainer(
     driver = start_driver()
     ros.wait_for(lambda: f"{tmp_path}/accepted.plor (checksum" in driver.output, "the log")
     assert f"{checksum(accepted):08x}): stripes, bars, checks\n" in driver.output
+    runs(accepted, "no trainer has confirmed")
 
     ros.start("trainer", store=ros.store, cameras=CAMERAS)
     after = ros.statuses.wait(lambda status: not status.held and status.classes)

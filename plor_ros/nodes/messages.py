@@ -35,5 +35,5 @@ def nanoseconds(stamp: Time) -> int:
 
 def header_of(frame_id: str, stamp: int) -> Header:
     """Return the header with a stamp of this many nanoseconds."""
-    seconds, rest = divmod(stamp, 10**9)
-    return Header(stamp=Time(sec=seconds, nanosec=rest), frame_id=frame_id)
+    seconds = min(stamp // 10**9, 2**31 - 1)  # a malformed stamp has nanoseconds to spare
+    return Header(stamp=Time(sec=seconds, nanosec=stamp - seconds * 10**9), frame_id=frame_id)

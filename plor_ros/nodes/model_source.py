@@ -13,20 +13,17 @@ from std_msgs.msg import UInt8MultiArray
 
 from plor_ros.errors import InputError, naming
 from plor_ros.io.atomic import write_atomically
-from plor_ros.io.model_file import decode_model
+from plor_ros.io.model_file import Model, decode_model
 from plor_ros.io.store.versions import ACCEPTED_FILE, checksum
 from plor_ros.nodes import qos
-from plor_ros.nodes.diagnostics import steady_timer
+from plor_ros.nodes.confirmation import Confirmation
 from plor_ros.nodes.health import Level, Report
 from plor_ros.nodes.newest import NewestWins
-from plor_ros.nodes.replay import only_trainers_publish
 from plor_ros.segmenter import Segmenter
 from plor_ros.vision.drawing import Palette
 
 MODEL_TOPIC = "segmentation/model"
 ACCEPTED_TOPIC = "trainer/accepted_model"
-
-_RECHECK = 0.25  # seconds between looks at who publishes accepted models, while one is doubted
 
 
 class RunningModel(NamedTuple):
@@ -63,11 +60,10 @@ class ModelSource:
         self._epoch = 0  # a model still loading from the topic must not undo a later choice
         self._version = 0
         self._refusal = ""
-        self._doubt = steady_timer(node, _RECHECK, self._ask_again)
-        self._doubt.cancel()
+        self._confirmation = Confirmation(node, self._queue) if store else None
 
     def start(self, path: str, follow_trainer: bool) -> None:
-        """Run the accepted model or the file's. With neither, compile for the first to come."""
+        """Run the accepted model or the file's, if any, and compile for those that may follow."""
         refusal = ""
         if self._accepted_file and os.path.exists(self._accepted_file):
             try:
@@ -78,9 +74,10 @@ class ModelSource:
             self._open(path)
         if refusal:
             self._refuse(refusal)
-        if self.current is None:
-            self._loader.submit(self._compile, key="compile")
         self.follow(follow_trainer or not path)
+        preset = self.current.segmenter.model.preset if self.current else "robot"
+        if self._subscription and preset == "robot":
+            self._loader.submit(self._compile, key="compile")
 
     def replace(self, path: str) -> None:
         """Run a file's model, or none for an empty path. On InputError nothing has changed."""
@@ -98,7 +95,8 @@ class ModelSource:
 
     def close(self) -> None:
         self._unsubscribe()
-        self._node.destroy_timer(self._doubt)
+        if self._confirmation:
+            self._confirmation.close()
         self._loader.close()
 
     def report(self) -> Report:
@@ -108,9 +106,9 @@ class ModelSource:
             values = {"model": model.origin, "version": model.version}
             values["checksum"] = f"{model.checksum:08x}"
             values["classes"] = ", ".join(model.segmenter.classes)
-        if not self._doubt.is_canceled():
+        if self._confirmation and self._confirmation.waiting:
             return Report(
-                Level.WARN, f"ignoring {self._topic}: not only a trainer sends it", values
+                Level.WARN, f"no trainer has confirmed the model on {self._topic}", values
             )
         if self._refusal:
             return Report(Level.WARN, self._refusal, values)
@@ -146,18 +144,10 @@ class ModelSource:
         Segmenter(blank_model(), self._threads).warm_up()
 
     def _receive(self, message: UInt8MultiArray) -> None:
-        if self._accepted_file and not only_trainers_publish(self._node, self._name):
-            self._doubt.reset()
-        else:
-            self._loader.submit(partial(self._load, message.data.tobytes(), self._epoch))
+        (self._confirmation.check if self._confirmation else self._queue)(message.data.tobytes())
 
-    def _ask_again(self) -> None:
-        """A message does not say who sent it, but a new subscription gets only what is latched."""
-        gone = not self._node.count_publishers(self._topic)
-        if gone or only_trainers_publish(self._node, self._name):
-            self._doubt.cancel()
-            self._unsubscribe()
-            self.follow(True)
+    def _queue(self, content: bytes) -> None:
+        self._loader.submit(partial(self._load, content, self._epoch))
 
     def _load(self, content: bytes, epoch: int) -> None:
         identity = checksum(content)
@@ -167,7 +157,8 @@ class ModelSource:
             except InputError as error:
                 self._refuse(f"refused the model on {self._topic}: {error}")
                 return
-            segmenter.warm_up()
+            if not (self.current and _same_kernels(self.current.segmenter.model, segmenter.model)):
+                segmenter.warm_up()
             with self._swapping:
                 if epoch != self._epoch:
                     return
@@ -197,3 +188,8 @@ class ModelSource:
         self.current = model
         classes = ", ".join(segmenter.classes)
         self._node.get_logger().info(f"running {origin} (checksum {identity:08x}): {classes}")
+
+
+def _same_kernels(running: Model, new: Model) -> bool:
+    """One draft is built like the last, and need not spend two frames' time on warming up."""
+    return running.preset == new.preset and running.arrays.keys() == new.arrays.keys()

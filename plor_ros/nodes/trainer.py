@@ -25,12 +25,12 @@ from plor_ros.learning.live.status import Status
 from plor_ros.learning.live.trainer import Outlets, Trainer, TrainerOptions
 from plor_ros.nodes import qos
 from plor_ros.nodes.camera import CAMERA_SETTINGS, CameraMessage, CameraSubscription, camera_names
+from plor_ros.nodes.confirmation import CHECKSUM_SERVICE
 from plor_ros.nodes.diagnostics import publish_diagnostics, status_message, steady_timer
 from plor_ros.nodes.health import Report, StreamHealth
 from plor_ros.nodes.home import store_folder
 from plor_ros.nodes.messages import byte_field, header_of, image_message
 from plor_ros.nodes.model_source import ACCEPTED_TOPIC, MODEL_TOPIC
-from plor_ros.nodes.replay import played_from_bag
 from plor_ros.nodes.settings import Setting, Settings
 from plor_ros.nodes.teaching_messages import (
     FRAME_TOPIC,
@@ -53,6 +53,8 @@ SETTINGS = (
     Setting("mask_budget", 200, "The most masks to keep. Strokes are never thinned.", (1, 1000)),
     *CAMERA_SETTINGS,
 )
+
+_BAG_PLAYER = "rosbag2_player"
 
 
 class TrainerNode(Node):
@@ -133,7 +135,8 @@ class TrainerNode(Node):
         self.create_subscription(kind, topic, receive, qos.MASKS if kind is Image else qos.LABELS)
 
     def _refuse_replay(self, topic: str) -> None:
-        if played_from_bag(self, topic):
+        publishers = self.get_publishers_info_by_topic(self.resolve_topic_name(topic))
+        if any(publisher.node_name.startswith(_BAG_PLAYER) for publisher in publishers):
             raise InputError(f"a bag is being played on {topic}")
         for own in (STATUS_TOPIC, FRAME_TOPIC):
             if self.count_publishers(self.resolve_topic_name(own)) > 1:
@@ -159,6 +162,8 @@ class TrainerNode(Node):
         }
         for name, command in commands.items():
             self.create_service(Trigger, f"trainer/{name}", partial(_answer, command))
+        checksum = partial(_answer, lambda: trainer.status.accepted_checksum)
+        self.create_service(Trigger, CHECKSUM_SERVICE, checksum)
         self.create_service(SetBool, "trainer/auto_retrain", self._switch_retraining)
 
     def _switch_retraining(self, request: Any, response: Any) -> Any:

@@ -8,7 +8,7 @@ from plor_ros.errors import InputError, naming
 from plor_ros.io.model_file import Model, decode_model, encode_model
 from plor_ros.io.store.database import StoreError
 from plor_ros.io.store.labels import Labels
-from plor_ros.io.store.versions import Version, Versions
+from plor_ros.io.store.versions import Version, Versions, checksum
 from plor_ros.learning.live.status import StatusBoard
 from plor_ros.segmenter import Segmenter
 
@@ -37,8 +37,7 @@ class History:
             labels.declare(model.classes)
         self._announce(publish=True)
         if accepted := self._versions.accepted():
-            self._publish_accepted(accepted[0])
-            self._status.update(accepted_version=accepted[1])
+            self._announce_accepted(*accepted)
         return empty
 
     def start(self) -> Model | None:
@@ -86,9 +85,13 @@ class History:
             version = self.current()
             if version is None:
                 raise InputError("there is no model to accept yet")
-            self._publish_accepted(self._versions.accept(version))
-            self._status.update(accepted_version=version.number)
+            self._announce_accepted(self._versions.accept(version), version.number)
             return version
+
+    def _announce_accepted(self, content: bytes, number: int | None) -> None:
+        # A segmenter that gets the model asks for the checksum, so that must be ready first.
+        self._status.update(accepted_version=number, accepted_checksum=f"{checksum(content):08x}")
+        self._publish_accepted(content)
 
     def _announce(self, publish: bool) -> None:
         history = self._versions.history()

@@ -24,6 +24,7 @@ class Status:
     held: dict[str, tuple[str, int]] = field(default_factory=dict)  # camera: frame_id, stamp
     version: int | None = None
     accepted_version: int | None = None
+    accepted_checksum: str = ""
     can_roll_back: bool = False
     auto_retrain: bool = True
     activity: str = "starting"  # empty when idle
