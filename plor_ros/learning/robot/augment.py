@@ -21,8 +21,13 @@ def augmented(
     to_half[:, 2] -= 0.25  # pixel centres lie at whole coordinates
     half = size[0] // 2, size[1] // 2
     mask = cv2.warpAffine(mask, to_half, half, None, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
+    view = cv2.LUT(warped(image, warp, size), random_tone_curve(rng))
+    return cv2.cvtColor(view, cv2.COLOR_BGR2GRAY) if rng.random() < GREY_SHARE else view, mask
 
-    # Mirroring the edges beforehand is three times quicker than having the warp do it.
+
+def warped(image: np.ndarray, warp: np.ndarray, size: Size) -> np.ndarray:
+    """Mirror the edges beforehand: that is three times quicker than having the warp do it."""
+    source = image.shape[1], image.shape[0]
     corners = cv2.invertAffineTransform(warp) @ [
         [0, 0, size[0], size[0]],
         [0, size[1]] * 2,
@@ -31,9 +36,9 @@ def augmented(
     left, top = np.maximum(2 - corners.min(axis=1), 0).astype(int).tolist()
     right, bottom = np.maximum(3 + corners.max(axis=1) - source, 0).astype(int).tolist()
     image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REFLECT)
-    warp[:, 2] -= warp[:, :2] @ (left, top)
-    view = cv2.LUT(cv2.warpAffine(image, warp, size), random_tone_curve(rng))
-    return cv2.cvtColor(view, cv2.COLOR_BGR2GRAY) if rng.random() < GREY_SHARE else view, mask
+    shifted = warp.copy()
+    shifted[:, 2] -= warp[:, :2] @ (left, top)
+    return cv2.warpAffine(image, shifted, size)
 
 
 def random_warp(source: Size, size: Size, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from plor_ros.io.model_file import Model
-from plor_ros.learning.robot.augment import random_tone_curve, random_warp
+from plor_ros.learning.robot.augment import random_tone_curve, random_warp, warped
 from plor_ros.vision.robot.channels import CELL
 
 
@@ -53,7 +53,7 @@ def variations(
     yield picture, cells
     for _ in range(count - 1):
         warp = random_warp((width, height), (width, height), rng)
-        moved = cv2.warpAffine(picture, warp, (width, height), borderMode=cv2.BORDER_REFLECT)
+        moved = warped(picture, warp, (width, height))
         curve = random_tone_curve(rng)
         centre = (CELL - 1) / 2
         warp[:, 2] = (warp @ (centre, centre, 1) - centre) / CELL

@@ -20,7 +20,7 @@ from plor_ros.limits import UNKNOWN
 from plor_ros.segmenter import Segmenter
 from plor_ros.vision.pipeline import checked_frame
 
-CHECKPOINTS = 8
+CHECKPOINTS, CHECKPOINT_BYTES = 16, 64 << 20  # tables kept for undo
 NEW_CLASS_EFFORT = 2.0
 EFFORT_PER_FRAME = 0.25  # for each that the table has not learnt from yet
 MAX_EFFORT = 4.0
@@ -128,6 +128,9 @@ class Teacher:
             if self._undone:
                 self._checkpoints.pop()
             self._checkpoints.append(_Checkpoint(dict(self._frames), present, pupil.snapshot()))
+            most = max(CHECKPOINT_BYTES // self._checkpoints[-1].table.nbytes, 2)
+            while len(self._checkpoints) > most:
+                self._checkpoints.popleft()
             self._undone = False
             return pupil.model(classes, present)
 
