@@ -16,7 +16,7 @@ class Regime(NamedTuple):
     memory: float
 
 
-FROM_NOTHING = Regime(8, 30_000, 0.02, 0.02, 0.3, labelled=0, new=1, unlabelled=0, memory=0)
+FROM_NOTHING = Regime(8, 30_000, 0.012, 0.012, 0.3, labelled=0, new=1, unlabelled=0, memory=0)
 CORRECTING = Regime(
     8, 20_000, 0.003, 0.008, 0.35, labelled=0.03, new=0.2, unlabelled=0.2, memory=0.6
 )
