@@ -3,6 +3,8 @@
 Pass kernels writable, C-contiguous arrays: any other kind compiles a second copy in mid-stream.
 """
 
+import contextlib
+import fcntl
 import functools
 import hashlib
 import os
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +24,7 @@ _PROJECT_IMPORT = re.compile(r"^from (plor_ros\.[\w.]+) import", re.MULTILINE)
 
 def kernel(function: Function) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
-    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
     folder = _cache_folder(function.__module__)
     if folder is not None:
         # numba reads this setting only here, so other users of numba keep their own.
@@ -30,7 +33,17 @@ def kernel(function: Function) -> Function:
             compiled.enable_caching()
         finally:
             numba.config.CACHE_DIR = previous
+        lock = folder / f"{function.__name__}.lock"
+        compiled.compile = functools.partial(_compile_in_turn, compiled.compile, lock)
     return cast(Function, compiled)
+
+
+def _compile_in_turn(build: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
+    """Of nodes that start together, one compiles a kernel, and the others then find it cached."""
+    with global_compiler_lock, contextlib.ExitStack() as turn:  # in this order, or threads deadlock
+        with contextlib.suppress(OSError):
+            fcntl.flock(turn.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        return build(signature)
 
 
 def inline(function: Function) -> Function:
