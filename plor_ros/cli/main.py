@@ -20,6 +20,7 @@ COMMANDS = {
     "pack": "turn labelled data into a bag",
     "extract": "pick varied frames of a bag or video, for labelling",
     "info": "describe a model, a bag or labelled data",
+    "bench": "time a model on this computer",
     "demo": "train on an example and run the nodes on it",
 }
 
