@@ -1,6 +1,12 @@
 # Each target installs what it needs into .venv first. Only that step uses the network.
 PYTHON ?= python3
 VENV := .venv
+# uv is several times quicker, where it is there.
+ifneq ($(shell command -v uv),)
+INSTALL := uv pip install --quiet --python $(VENV)
+else
+INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
+endif
 
 # The venv brings its own ROS, whose libraries must not mix with those of a sourced one.
 ifdef ROS_DISTRO
@@ -24,5 +30,5 @@ lint: setup
 
 $(VENV)/installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -e ".[ros,test,lint]"
+	$(INSTALL) -e ".[ros,test,lint]"
 	touch $@
