@@ -11,7 +11,8 @@ all: test packages humble kilted robot installs lint aarch64
 
 step = trap 'echo "== $@: status $$? after $$SECONDS s"' EXIT;
 
-APT := chromium chromium-driver cmake g++ iproute2 python3-cv-bridge python3-opencv python3-pil python3-venv
+APT := chromium chromium-driver cmake g++ iproute2 python3-cv-bridge python3-opencv python3-pil \
+  python3-tqdm python3-venv
 
 packages:
 	$(step)
