@@ -18,6 +18,9 @@ SECTIONS = {
     "experiments": "the paper's Table 1 and Figures 2 to 4 (about 12 minutes)",
     "teaching": "a simulated user's strokes: accuracy, and the time of a refit (about 6 minutes)",
     "node": "segmenter_node over DDS: frames answered, latency and start-up",
+    "robot_node": "segmenter_node's load, idle load, latency beside the CNN, and large frames",
+    "scaling": "160x120 to 3840x2160 and 2 to 100 classes, through each interface",
+    "soak": "30 minutes of frames and teaching, with every process killed",
     "live_teaching": "teaching over DDS: stroke to mask, kills, two hosts (about 6 minutes)",
     "bags": "plor evaluate on bags: speed, memory, and agreement with live replay",
 }

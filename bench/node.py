@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -42,13 +42,16 @@ def measure(name: str, model: Path, frames: list[np.ndarray]) -> None:
 
 
 class Camera:
-    """A 30 Hz camera that notes each mask's latency and checksum, by frame number."""
+    """30 Hz cameras that note each mask's latency and checksum, by frame number."""
 
-    def __init__(self, node: Any, executor: Any, frames: list[np.ndarray]) -> None:
+    def __init__(
+        self, node: Any, executor: Any, frames: list[np.ndarray], names: Sequence[str]
+    ) -> None:
         from sensor_msgs.msg import Image
         from std_msgs.msg import Header
 
         from plor_ros.nodes import qos
+        from plor_ros.nodes.camera import camera_topic
         from plor_ros.nodes.messages import image_message
 
         self.namespace = node.get_namespace()
@@ -56,24 +59,48 @@ class Camera:
         self.answers: dict[int, tuple[float, int]] = {}
         self._executor = executor
         self._messages = [image_message(frame, Header()) for frame in frames]
-        self._publisher = node.create_publisher(Image, "image", qos.STREAM)
-        node.create_subscription(Image, "segmentation/mask", self._on_mask, qos.STREAM)
-        node.create_subscription(Image, "segmentation/confidence", lambda _: None, qos.STREAM)
+        self._node = node
+        self._publishers = [
+            node.create_publisher(Image, camera_topic(name, "image"), qos.STREAM) for name in names
+        ]
+        self._subscriptions = [
+            node.create_subscription(Image, camera_topic(name, topic), callback, qos.STREAM)
+            for name in names
+            for topic, callback in [
+                ("segmentation/mask", self._on_mask),
+                ("segmentation/confidence", lambda _: None),
+            ]
+        ]
 
-    def play(self, until: Callable[[], object]) -> None:
-        due = time.perf_counter()
+    def publish_model(self, path: Path) -> None:
+        from std_msgs.msg import UInt8MultiArray
+
+        from plor_ros.nodes import qos
+        from plor_ros.nodes.messages import byte_field
+
+        publisher = self._node.create_publisher(UInt8MultiArray, "segmentation/model", qos.LATCHED)
+        publisher.publish(UInt8MultiArray(data=byte_field(path.read_bytes())))
+
+    def unsubscribe(self) -> None:
+        for subscription in self._subscriptions:
+            self._node.destroy_subscription(subscription)
+
+    def play(self, until: Callable[[], object], rate: float = RATE) -> None:
+        start = due = time.perf_counter()
         while not until():
-            if len(self.sent) > _PATIENCE * RATE:
+            if time.perf_counter() > start + _PATIENCE:
                 raise RuntimeError("the segmenter does not answer")
             message = self._messages[len(self.sent) % len(self._messages)]
             message.header.stamp.sec = len(self.sent)
             self.sent.append(time.perf_counter())
-            self._publisher.publish(message)
-            due += 1 / RATE
+            self._publishers[len(self.sent) % len(self._publishers)].publish(message)
+            due += 1 / rate / len(self._publishers)
             self.listen(due - time.perf_counter())
 
     def listen(self, seconds: float) -> None:
         end = time.perf_counter() + seconds
+        if seconds <= 0:  # a camera that has fallen behind still hears its answers
+            self._executor.spin_once(0)
         while (left := end - time.perf_counter()) > 0:
             self._executor.spin_once(left)
 
@@ -83,18 +110,18 @@ class Camera:
 
 
 @contextlib.contextmanager
-def camera_of(frames: list[np.ndarray]) -> Iterator[Camera]:
+def camera_of(frames: list[np.ndarray], names: Sequence[str] = ("",)) -> Iterator[Camera]:
     from plor_ros.nodes.watching import temporary_node
 
     with temporary_node("camera", f"/bench_{time.time_ns()}") as (node, executor):
-        yield Camera(node, executor, frames)
+        yield Camera(node, executor, frames, names)
 
 
 @contextlib.contextmanager
-def _segmenter(camera: Camera, model: Path) -> Iterator[NodeProcess]:
+def quiet_node(name: str, namespace: str, **parameters: object) -> Iterator[NodeProcess]:
     with (
         open(os.devnull, "w") as silence,
-        NodeProcess("segmenter", camera.namespace, {"model": model}, output=silence) as node,
+        NodeProcess(name, namespace, parameters, output=silence) as node,
     ):
         yield node
 
@@ -106,11 +133,14 @@ def measure_stream(name: str, model: Path, frames: list[np.ndarray]) -> None:
     expected = [zlib.crc32(segmenter.segment(frame).labels) for frame in frames]
     offline = (time.perf_counter() - start) / len(frames)
 
-    with camera_of(frames) as camera, _segmenter(camera, model) as node:
+    with (
+        camera_of(frames) as camera,
+        quiet_node("segmenter", camera.namespace, model=model) as node,
+    ):
         camera.play(until=lambda: camera.answers)
-        first, cpu = len(camera.sent), _cpu_seconds(node)
+        first, cpu = len(camera.sent), cpu_seconds(node.process.pid)
         camera.play(until=lambda: len(camera.sent) == first + FRAMES)
-        cpu = _cpu_seconds(node) - cpu
+        cpu = cpu_seconds(node.process.pid) - cpu
         camera.listen(0.5)
     answers = {number: answer for number, answer in camera.answers.items() if number >= first}
     equal = sum(crc == expected[number % len(frames)] for number, (_, crc) in answers.items())
@@ -134,11 +164,17 @@ def _time_to_first_mask(model: Path, frames: list[np.ndarray]) -> float:
     """Return the seconds from starting the process, with the camera already running."""
     with camera_of(frames) as camera:
         start = time.perf_counter()
-        with _segmenter(camera, model):
+        with quiet_node("segmenter", camera.namespace, model=model):
             camera.play(until=lambda: camera.answers)
     return min(camera.sent[n] + latency for n, (latency, _) in camera.answers.items()) - start
 
 
-def _cpu_seconds(node: NodeProcess) -> float:
-    fields = Path(f"/proc/{node.process.pid}/stat").read_text().rpartition(")")[2].split()
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")  # user and system time
+
+
+def resident_megabytes(pid: int) -> float:
+    """This counts the shared memory of DDS too: the node's own, and what it reads of others'."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
