@@ -34,7 +34,6 @@ class Classroom:
         self.sent = 0
         self.answered: set[int] = set()
         self.labels: np.ndarray | None = None  # the newest mask
-        self.on_status: Callable[[Status], None] = lambda status: None
         self.status = Status()
         self._node, self._executor, self._nodes = node, executor, nodes
         self._children: list[NodeProcess] = []
@@ -44,7 +43,7 @@ class Classroom:
         self._strokes = node.create_publisher(ImageMarker, "teach/strokes", qos.LABELS)
         self._clients = {
             name: node.create_client(Trigger, f"trainer/{name}")
-            for name in ("capture", "accept", "rebuild", "undo")
+            for name in ("capture", "accept", "rebuild")
         }
         node.create_subscription(Image, "segmentation/mask", self._on_mask, qos.STREAM)
         node.create_subscription(DiagnosticStatus, "trainer/status", self._on_status, qos.LATCHED)
@@ -80,6 +79,11 @@ class Classroom:
     def pause(self, seconds: float) -> None:
         self.play(lambda: False, seconds)
 
+    def listen(self, seconds: float) -> None:
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            self._executor.spin_once(left)
+
     def connected(self) -> bool:
         return bool(
             self._strokes.get_subscription_count() and self._camera.get_subscription_count()
@@ -95,10 +99,10 @@ class Classroom:
         if not future.result().success:
             raise RuntimeError(f"trainer/{name}: {future.result().message}")
 
-    def paint(self, name: str, pixels: np.ndarray, frame: int = 0) -> float:
-        """Paint pixels of the held frame, or of a numbered one. Return the time of sending."""
+    def paint(self, name: str, pixels: np.ndarray) -> float:
+        """Paint pixels of the held frame, and return the time of sending."""
         stroke = Stroke(Shape.DABS, np.argwhere(pixels)[:, ::-1], 1.0)
-        marker = marker_from_stroke(StrokeLabel(FrameName("", frame * 10**9), name, stroke, frame))
+        marker = marker_from_stroke(StrokeLabel(FrameName("", 0), name, stroke))
         sent = time.perf_counter()
         self._strokes.publish(marker)
         return sent
@@ -109,7 +113,6 @@ class Classroom:
 
     def _on_status(self, message: DiagnosticStatus) -> None:
         self.status = status_from_message(message)
-        self.on_status(self.status)
 
 
 @contextlib.contextmanager

@@ -25,6 +25,7 @@ from plor_ros.io.model_file import decode_model
 from plor_ros.io.store.database import Database, is_store
 from plor_ros.io.store.labels import Labels, Picture
 from plor_ros.io.store.versions import Versions
+from plor_ros.learning.teaching.teacher import Teacher
 from plor_ros.limits import UNKNOWN
 from plor_ros.nodes.process import keep_dds_on_this_computer
 from plor_ros.vision.strokes import Patch
@@ -113,42 +114,49 @@ def measure_kills() -> None:
     """Kill the trainer while it starts, stores strokes, learns and accepts."""
     from bench.classroom import classroom
 
+    Teacher(None).warm_up()  # or every kill would fall in the compiler
     rng = np.random.default_rng(0)
-    frame = cv2.resize(_seeded_canvases()[0].image, (320, 240))
-    reported: set[int] = set()
-    lost: set[int] = set()
-    unopened = sent = 0
+    frame = cv2.resize(_seeded_canvases()[0].image, (160, 120))
+    reported = stored = lost = unopened = drafts = 0
     with tempfile.TemporaryDirectory() as store:
         for kill in range(KILLS):
             with classroom(frame) as room:
-                room.sent = sent
-                room.on_status = lambda s: s.stroke_refusal or reported.add(s.stroke_id)
                 trainer = room.start("trainer", store=store)
                 if kill % 5:
-                    room.play(room.connected)
-                end = time.perf_counter() + rng.uniform(0, 2)
-                while not room.play(lambda end=end: time.perf_counter() > end, 0.04):
-                    dab = np.zeros(frame.shape[:2], bool)
-                    row = rng.integers(235)
-                    dab[row : row + 5, 100:120] = True
-                    room.paint("sky" if row < 100 else "road", dab, room.sent)
-                    if rng.random() < 0.2:
-                        room.request("accept")
+                    room.play(lambda: room.connected() and not room.status.activity)
+                    room.pause(0.1)
+                    room.call("capture")
+                    _scribble(room, rng, seconds=rng.uniform(0, 1))
+                else:
+                    room.pause(rng.uniform(0, 3))
                 trainer.process.kill()
-                sent = room.sent + 1
+                room.listen(0.1)  # to the last status that it sent
+                reported = max(room.status.labels, stored)
+                drafts = room.status.version or drafts
             try:
-                lost |= reported - {0} - _stored_frame_numbers(Path(store))
+                stored = _checked_label_count(Path(store))
+                lost += max(reported - stored, 0)
             except ValueError as error:
                 print(error)
                 unopened += 1
-    figure(f"{KILLS} kills: lost of {len(reported) - 1} stored labels", len(lost), at_most=0)
+    figure(f"{KILLS} kills, {stored} labels, {drafts} drafts: labels lost", lost, at_most=0)
     figure(f"{KILLS} kills: the store or a model did not open", unopened, "times", at_most=0)
 
 
-def _stored_frame_numbers(store: Path) -> set[int]:
+def _scribble(room: "Classroom", rng: np.random.Generator, seconds: float) -> None:
+    end = time.perf_counter() + seconds
+    while not room.play(lambda: time.perf_counter() > end, rng.uniform(0, 0.05)):
+        dab, row = np.zeros((120, 160), bool), rng.integers(117)
+        dab[row : row + 3, 70:90] = True
+        room.paint("sky" if row < 50 else "road", dab)
+        if rng.random() < 0.2:
+            room.request("accept")
+
+
+def _checked_label_count(store: Path) -> int:
     """Check a copy of the store, so that the next trainer finds it as the kill left it."""
     if not is_store(store):
-        return set()
+        return 0
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(shutil.copytree(store, Path(folder) / "store"))
         with contextlib.closing(Database(copy, write=True)) as database:
@@ -159,8 +167,10 @@ def _stored_frame_numbers(store: Path) -> set[int]:
                 decode_model(versions.read(version))
             if accepted := versions.accepted():
                 decode_model(accepted[0])
-            rows = database.run("SELECT stamp FROM labels JOIN frames ON frame = frames.id")
-    return {stamp // 10**9 for (stamp,) in rows}
+            labels = Labels(database)
+            for frame in labels.frames():
+                labels.image(frame), labels.mask(frame)
+            return labels.counts().strokes
 
 
 def _canvas(example: Example, seed: int) -> Canvas:

@@ -2,10 +2,11 @@
 
 import fcntl
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from plor_ros.errors import InputError
 FILE_NAME = "store.sqlite"
 FORMAT_VERSION = 1
 
+_NEARLY_FULL = 64 << 10  # bytes
 _APPLICATION_ID = int.from_bytes(b"PLOR", "big")
 _SCHEMA = f"""
 BEGIN;
@@ -67,7 +69,11 @@ def store_faults(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        raise StoreError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        cause = getattr(error, "strerror", None) or str(error)
+        with suppress(OSError):  # on opening, SQLite calls this only an I/O error
+            if "I/O" in cause and shutil.disk_usage(path.parent).free < _NEARLY_FULL:
+                cause = "the disk is full"
+        raise StoreError(f"{path}: {cause}") from error
 
 
 def is_store(path: Path) -> bool:

@@ -119,6 +119,7 @@ function status(trainer) {
   if (!trainer) return ["bad", "The trainer is not running"];
   if (trainer.fault) return ["bad", trainer.fault];
   if (trainer.last_label.startsWith("refused")) return ["warn", sentence(trainer.last_label)];
+  if (trainer.activity === "starting") return ["busy", "Starting, which is slow the first time…"];
   if (trainer.activity) return ["busy", `${sentence(trainer.activity)}…`];
   if (trainer.rebuild) return ["busy", `Rebuilding: ${trainer.rebuild}`];
   return trainer.advice ? ["warn", sentence(trainer.advice)] : ["", "Ready"];
