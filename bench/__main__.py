@@ -15,7 +15,7 @@ from bench.inputs import Unavailable
 # Each is a module of this package with a `run()` that prints its figures.
 SECTIONS = {
     "paper": "the paper presets: time per frame, threads, training and accuracy",
-    "experiments": "the paper's Table 1 and Figures 2 to 4 (about 12 minutes)",
+    "experiments": "the paper's Table 1 and Figures 2 to 4 (8 core-minutes)",
     "teaching": "a simulated user's strokes: accuracy, and the time of a refit (about 6 minutes)",
     "node": "segmenter_node over DDS: frames answered, latency and start-up",
     "robot_node": "segmenter_node's load, idle load, latency beside the CNN, and large frames",
