@@ -52,6 +52,7 @@ setup(
     entry_points={
         "console_scripts": [
             "plor = plor_ros.cli.main:main",
+            "classifier_node = plor_ros.nodes.main:classifier",
             "player_node = plor_ros.nodes.main:player",
             "scorer_node = plor_ros.nodes.main:scorer",
             "segmenter_node = plor_ros.nodes.main:segmenter",

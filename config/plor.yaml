@@ -48,6 +48,15 @@
     frame_timeout: 2.0
     max_rate: 15.0
 
+/**/classifier:
+  ros__parameters:
+    model: ""
+    cameras: [""]
+    image_transport: raw
+    bit_depth: 16
+    frame_timeout: 2.0
+    max_rate: 0.0
+
 /**/player:
   ros__parameters:
     source: ""

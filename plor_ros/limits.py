@@ -5,6 +5,7 @@ from plor_ros.errors import InputError
 UNKNOWN = 255  # in a result: no answer. In training data: unlabelled
 MAX_CLASSES = 255
 MAX_PIXELS = 64_000_000
+MIN_BOX_AREA = 0.001  # of the frame, by default: smaller regions are mostly specks
 
 
 def check_frame_size(width: int, height: int) -> None:

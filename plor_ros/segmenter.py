@@ -12,7 +12,8 @@ import numpy as np
 
 from plor_ros.errors import InputError
 from plor_ros.io.model_file import SEGMENTATION, Model, load_model
-from plor_ros.limits import UNKNOWN
+from plor_ros.limits import MIN_BOX_AREA, UNKNOWN
+from plor_ros.vision.boxes import Detection, class_ids, find_boxes
 from plor_ros.vision.pipeline import Labelling, Pipeline, Votes, checked_frame
 from plor_ros.vision.windows import Window, WindowScorer
 from plor_ros.vision.workers import Workers
@@ -68,9 +69,14 @@ class Result:
 
     def best_window(self, name: str) -> Window | None:
         """Return the rectangle whose votes for a class add up highest; None if none favours it."""
-        if name not in self._classes:
-            raise InputError(f"no class is called {name!r}: use {', '.join(self._classes)}")
-        return self._windows.best(self._classes.index(name))
+        return self._windows.best(*class_ids([name], self._classes))
+
+    def boxes(self, *names: str, min_area: float = MIN_BOX_AREA) -> list[Detection]:
+        """Return a box for each connected region of these classes, or of all, the surest first.
+
+        A region that covers less than the share `min_area` of the frame is left out.
+        """
+        return find_boxes(self.labels, self.confidence, self._classes, names, min_area)
 
     @cached_property
     def _windows(self) -> WindowScorer:

@@ -20,10 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data", type=Path, metavar="DATA", help=f"{options.LABELLED_DATA}; or frames with no labels"
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="REPORT_DIR", help="write report.html in this folder"
-    )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options.add_report(parser)
     parser.add_argument("--compare", type=Path, metavar="MODEL", help="a second model")
     parser.add_argument(
         "--min-miou",

@@ -52,6 +52,10 @@ def _describe_model(model: "Model") -> str:
         from plor_ros.segmenter import Segmenter
 
         Segmenter(model)  # checks what the arrays mean
+    else:
+        from plor_ros.categorize.categorizer import Categorizer
+
+        Categorizer(model)
     settings = [f"{name}: {json.dumps(value)}" for name, value in model.settings.items()]
     rows = [
         [name, str(class_id), "#" + bytes(color).hex()]

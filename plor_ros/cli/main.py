@@ -21,6 +21,7 @@ COMMANDS = {
     "extract": "pick varied frames of a bag or video, for labelling",
     "info": "describe a model, a bag or labelled data",
     "bench": "time a model on this computer",
+    "categorize": "learn, score or predict what whole images show",
     "demo": "train on an example and run the nodes on it",
 }
 

@@ -60,6 +60,23 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_training(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="MODEL", required=True, help="the file to write"
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the same seed and data give the same file"
+    )
+    add_threads(parser)
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="REPORT_DIR", help="write report.html in this folder"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
 def add_min_confidence(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-confidence",

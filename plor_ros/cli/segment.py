@@ -8,6 +8,7 @@ from typing import Any
 
 from plor_ros.cli import options
 from plor_ros.errors import InputError
+from plor_ros.limits import MIN_BOX_AREA
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +31,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--no-overlays", dest="overlays", action="store_false", help="skip the tinted pictures"
+    )
+    parser.add_argument(
+        "--boxes",
+        nargs="*",
+        metavar="CLASS",
+        help="add a box for each connected region of these classes (none named: of all)",
+    )
+    parser.add_argument(
+        "--min-box-area",
+        type=options.within(float, 0.0, 1.0),
+        default=MIN_BOX_AREA,
+        metavar="F",
+        help="the share of the frame that a region needs for a box (default: %(default)s)",
     )
     options.add_topic(parser)
     options.add_min_confidence(parser)
@@ -54,8 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
         "video": result_writers.overlay_video,
         "bag": result_writers.segmentation_bag,
     }[arguments.format or ("video" if is_video else "bag" if has_bag_suffix(output) else "masks")]
+    boxed = arguments.boxes is not None
     job = result_writers.Job(
-        source, model, arguments.model, arguments.min_confidence, arguments.overlays
+        source, model, arguments.model, arguments.min_confidence, arguments.overlays, boxed
     )
 
     def new_worker() -> Callable[[Frame], Any]:
@@ -63,7 +78,10 @@ def run(arguments: argparse.Namespace) -> None:
 
         def segment(frame: Frame) -> Any:
             result = segmenter.segment(frame.image, arguments.min_confidence)
-            return writer.prepare(frame, result.labels, result.confidence)
+            boxes = result.boxes(*arguments.boxes, min_area=arguments.min_box_area) if boxed else ()
+            return writer.prepare(
+                result_writers.Segmented(frame, result.labels, result.confidence, boxes)
+            )
 
         return segment
 

@@ -10,16 +10,10 @@ from plor_ros.learning.training import DEFAULT_PRESET, PRESETS, TrainingOptions,
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help=options.LABELLED_DATA)
-    parser.add_argument(
-        "-o", "--output", type=Path, metavar="MODEL", required=True, help="the file to write"
-    )
+    options.add_training(parser)
     parser.add_argument(
         "--preset", choices=PRESETS, default=DEFAULT_PRESET, help="default: %(default)s"
     )
-    parser.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="the same seed and data give the same file"
-    )
-    options.add_threads(parser)
     parser.add_argument(
         "--trees", type=int, metavar="N", help="more are slower and usually more accurate"
     )

@@ -4,7 +4,8 @@ Each is a context manager, which leaves nothing behind after an error.
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from plor_ros.io.images import encode_jpeg, encode_png
 from plor_ros.io.model_file import Model
 from plor_ros.io.outputs import Staging, check_output_file
 from plor_ros.io.sources import DEFAULT_RATE, Frame, Source
+from plor_ros.vision.boxes import Detection
 from plor_ros.vision.drawing import Palette
 
 # OpenCV's wheels have no H.264 encoder.
@@ -31,20 +33,31 @@ class Job(NamedTuple):
     model_path: Path
     min_confidence: float
     overlays: bool
+    boxes: bool
 
     @property
     def inputs(self) -> list[Path]:
         return [self.model_path, *self.source.files]
 
 
+class Segmented(NamedTuple):
+    frame: Frame
+    labels: np.ndarray
+    confidence: np.ndarray
+    boxes: Sequence[Detection]
+
+    def overlay(self, palette: Palette) -> np.ndarray:
+        return palette.outline(palette.overlay(self.frame.image, self.labels), self.boxes)
+
+
 class Writer(NamedTuple):
-    prepare: Callable[[Frame, np.ndarray, np.ndarray], Any]  # labels, confidence; on any thread
+    prepare: Callable[[Segmented], Any]  # on any thread
     write: Callable[[Any], None] = lambda prepared: None  # in the frames' order
 
 
 @contextmanager
 def mask_files(folder: Path, job: Job) -> Iterator[Writer]:
-    """Write masks/NAME.png, overlays/NAME.jpg and classes.txt."""
+    """Write masks/NAME.png, overlays/NAME.jpg, boxes/NAME.json and classes.txt."""
     palette = Palette(job.model.colors)
     # Only our own earlier output may be replaced: other masks are somebody's labels.
     is_ours = (folder / "overlays").is_dir() and not (folder / "images").exists()
@@ -59,10 +72,17 @@ def mask_files(folder: Path, job: Job) -> Iterator[Writer]:
                 raise InputError(f"{target}: the output would overwrite labels: use another folder")
         staging.write(name, content)
 
-    def prepare(frame: Frame, labels: np.ndarray, confidence: np.ndarray) -> None:
+    def prepare(result: Segmented) -> None:
+        frame, labels = result.frame, result.labels
         write(f"masks/{frame.name}.png", encode_png(labels))
         if job.overlays and max(labels.shape) <= _LONGEST_JPEG_SIDE:
-            write(f"overlays/{frame.name}.jpg", encode_jpeg(palette.overlay(frame.image, labels)))
+            write(f"overlays/{frame.name}.jpg", encode_jpeg(result.overlay(palette)))
+        if job.boxes:
+            boxes = [
+                {"class": box.name, "score": round(box.score, 4), "box": box.box, "area": box.area}
+                for box in result.boxes
+            ]
+            write(f"boxes/{frame.name}.json", json.dumps(boxes).encode())
 
     with Staging(folder) as staging:
         write("classes.txt", "".join(f"{name}\n" for name in job.model.classes).encode())
@@ -96,7 +116,7 @@ def overlay_video(path: Path, job: Job) -> Iterator[Writer]:
     with Staging(path.parent) as staging:
         address = video_address(staging.folder / draft)
         try:
-            yield Writer(lambda frame, labels, _: palette.overlay(frame.image, labels), write)
+            yield Writer(lambda result: result.overlay(palette), write)
         finally:
             video.release()
         # OpenCV does not report a failed write.
@@ -113,14 +133,15 @@ def segmentation_bag(path: Path, job: Job) -> Iterator[Writer]:
     palette = Palette(job.model.colors)
     positions = itertools.count()
 
-    def prepare(frame: Frame, labels: np.ndarray, confidence: np.ndarray) -> Any:
+    def prepare(result: Segmented) -> Any:
+        frame, labels, confidence, boxes = result
         images: dict[str, np.ndarray | bytes] = {"mask": labels, "confidence": confidence}
         if job.overlays:
-            images["overlay/compressed"] = encode_jpeg(palette.overlay(frame.image, labels))
-        return frame, images
+            images["overlay/compressed"] = encode_jpeg(result.overlay(palette))
+        return frame, images, boxes
 
     def write(prepared: Any) -> None:
-        frame, images = prepared
+        frame, images, boxes = prepared
         position = next(positions)
         frame = stamped(frame, position, job.source.rate or DEFAULT_RATE)
         if position == 0:
@@ -128,6 +149,8 @@ def segmentation_bag(path: Path, job: Job) -> Iterator[Writer]:
             bag.write_label_info("/segmentation/label_info", frame, classes, job.min_confidence)
         for name, image in images.items():
             bag.write_image(f"/segmentation/{name}", frame, image)
+        if job.boxes:
+            bag.write_detections("/segmentation/detections", frame, boxes)
 
     with new_bag(path) as bag:
         yield Writer(prepare, write)

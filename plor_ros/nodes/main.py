@@ -26,6 +26,7 @@ NODES = {
     "segmenter": "plor_ros.nodes.segmenter:SegmenterNode",
     "trainer": "plor_ros.nodes.trainer:TrainerNode",
     "teach": "plor_ros.nodes.teach:TeachNode",
+    "classifier": "plor_ros.nodes.classifier:ClassifierNode",
     "player": "plor_ros.nodes.player:PlayerNode",
     "scorer": "plor_ros.nodes.scorer:ScorerNode",
 }
@@ -134,5 +135,6 @@ def _report(name: str, ending: BaseException | None) -> int:
 segmenter = partial(run, "segmenter")
 trainer = partial(run, "trainer")
 teach = partial(run, "teach")
+classifier = partial(run, "classifier")
 player = partial(run, "player")
 scorer = partial(run, "scorer")

@@ -1,11 +1,15 @@
 """Pictures of label images, quick enough to draw for every frame."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from plor_ros.limits import UNKNOWN
+
+if TYPE_CHECKING:
+    from plor_ros.vision.boxes import Detection
 
 
 class Palette:
@@ -28,4 +32,12 @@ class Palette:
         cv2.addWeighted(picture, opacity, frame, 1 - opacity, 0, dst=picture)
         if labels.max() == UNKNOWN:
             cv2.copyTo(frame, (labels == UNKNOWN).view(np.uint8), picture)
+        return picture
+
+    def outline(self, picture: np.ndarray, detections: Sequence["Detection"]) -> np.ndarray:
+        """Draw each box on a BGR picture, in place. A dark rim sets it off from its own tint."""
+        for detection in detections:
+            left, top, right, bottom = detection.box
+            for color, width in ((0, 0, 0), 3), (self._table[0, detection.label].tolist(), 1):
+                cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), color, width)
         return picture

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 from rosbags import rosbag1, rosbag2
@@ -22,6 +22,7 @@ from rosbags.interfaces import (
 from plor_ros.errors import InputError
 from plor_ros.io.bags.types import (
     COMPRESSED_IMAGE,
+    DETECTIONS,
     IMAGE,
     LABEL_INFO,
     STRING,
@@ -32,6 +33,9 @@ from plor_ros.io.encodings import image_fields
 from plor_ros.io.outputs import Staging
 from plor_ros.io.sources import Frame
 from plor_ros.limits import UNKNOWN
+
+if TYPE_CHECKING:
+    from plor_ros.vision.boxes import Detection
 
 _METADATA_VERSION: Final = 8  # Humble cannot read 9
 _FIRST_STAMP = 10**9  # zero means "no stamp" to many nodes
@@ -91,6 +95,25 @@ class BagWriter:
             topic, frame, LABEL_INFO, header=header, class_map=class_map, threshold=threshold
         )
 
+    def write_detections(self, topic: str, frame: Frame, found: Sequence["Detection"]) -> None:
+        def vision(kind: str, *fields: Any) -> Any:
+            return self._store.types[f"vision_msgs/msg/{kind}"](*fields)
+
+        def geometry(kind: str, *fields: Any) -> Any:
+            return self._store.types[f"geometry_msgs/msg/{kind}"](*fields)
+
+        header = self._header(frame)
+        origin = geometry("Pose", geometry("Point", 0, 0, 0), geometry("Quaternion", 0, 0, 0, 1))
+        no_pose = geometry("PoseWithCovariance", origin, np.zeros(36))
+        detections = []
+        for each in found:
+            hypothesis = vision("ObjectHypothesis", each.name, each.score)
+            results = [vision("ObjectHypothesisWithPose", hypothesis, no_pose)]
+            centre = vision("Pose2D", vision("Point2D", *each.centre), 0.0)
+            box = vision("BoundingBox2D", centre, *each.size)
+            detections.append(vision("Detection2D", header, results, box, ""))
+        self._write(topic, frame, DETECTIONS, header=header, detections=detections)
+
     def _header(self, frame: Frame) -> Any:
         assert frame.stamp is not None
         seconds, nanoseconds = divmod(frame.stamp, 10**9)
@@ -108,7 +131,7 @@ class BagWriter:
                 topic,
                 kind,
                 typestore=self._store,
-                **({} if kind in (IMAGE, COMPRESSED_IMAGE) else latched),
+                **(latched if kind in (STRING, LABEL_INFO) else {}),
             )
         serialize = self._store.serialize_ros1 if self._ros1 else self._store.serialize_cdr
         content = serialize(self._new(kind, **fields), kind)

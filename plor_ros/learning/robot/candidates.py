@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from plor_ros.vision.robot.pyramid import Level
+
 DIFFERENCE_SHARE = 0.75  # the rest threshold a single value
 CROSS_PLANE_SHARE = 0.225  # differences between two planes
 
@@ -32,3 +34,11 @@ def vary_reads(count: int, parents: np.ndarray, reach: int, rng: np.random.Gener
     shifts[rng.random(count) < 0.5, :, 1] *= -1
     reads[(reads[:, 0] == reads[:, 1]).all(axis=1), 1] = 0
     return reads
+
+
+def draw_thresholds(level: Level, reads: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return each test's response at a random cell of the level, so that it splits real cells."""
+    row, col = rng.integers((level.rows, level.columns), size=(len(reads), 2)).T
+    places = level.planes.origin + row * level.planes.row_step + col
+    first, second = level.planes.values[places + level.offsets(reads).T]
+    return first - second - rng.integers(2, size=len(first))

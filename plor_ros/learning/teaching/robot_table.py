@@ -9,7 +9,7 @@ import numpy as np
 
 from plor_ros.io.model_file import Model
 from plor_ros.learning.cells import cell_labels
-from plor_ros.learning.robot.candidates import draw_reads
+from plor_ros.learning.robot.candidates import draw_reads, draw_thresholds
 from plor_ros.learning.robot.frames import MAX_WORKING_AREA, TrainingFrames
 from plor_ros.learning.teaching.base import variations
 from plor_ros.learning.teaching.blank import least_model, sample_picture, unnamed_model
@@ -139,7 +139,6 @@ def _draw_thresholds(
     images: Sequence[np.ndarray],
     rng: np.random.Generator,
 ) -> None:
-    """Set each threshold to its test's response at a random cell, so that it splits real cells."""
     cascade = stages.cascade(stages.size, Workers(1))
     each = -(-_THRESHOLD_VIEWS // len(images))
     views = (variations(resized(image, stages.size), each, rng) for image in images)
@@ -148,8 +147,5 @@ def _draw_thresholds(
         mine = slice(number, None, each * len(images))
         for forest in forests:
             level = cascade.pyramid.levels[forest.stride]
-            offsets = level.offsets(forest.reads.reshape(-1, 2, 3)[mine])
-            row, col = rng.integers((level.rows, level.columns), size=(len(offsets), 2)).T
-            places = level.planes.origin + row * level.planes.row_step + col
-            first, second = level.planes.values[places + offsets.T]
-            forest.thresholds.ravel()[mine] = first - second - rng.integers(2, size=len(first))
+            reads = forest.reads.reshape(-1, 2, 3)[mine]
+            forest.thresholds.ravel()[mine] = draw_thresholds(level, reads, rng)

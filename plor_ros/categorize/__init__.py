@@ -1,0 +1,1 @@
+"""Say what a whole picture shows, from a histogram of visual words (Csurka et al., 2004)."""
