@@ -22,6 +22,7 @@ SECTIONS = {
     "scaling": "160x120 to 3840x2160 and 2 to 100 classes, through each interface",
     "soak": "30 minutes of frames and teaching, with every process killed",
     "live_teaching": "teaching over DDS: stroke to mask, kills, two hosts (about 6 minutes)",
+    "categorize": "whole images: accuracy, time beside OpenCV's SIFT, and the cost of boxes",
     "bags": "plor evaluate on bags: speed, memory, and agreement with live replay",
 }
 

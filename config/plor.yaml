@@ -17,6 +17,8 @@
     max_rate: 0.0
     max_unknown: 0.5
     max_mask_age: 0.0
+    box_classes: [""]
+    min_box_area: 0.001
     drivable: [""]
     camera_height: 0.0
     camera_pitch: 0.0

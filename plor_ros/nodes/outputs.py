@@ -12,6 +12,8 @@ from std_msgs.msg import Header
 
 from plor_ros.nodes import qos
 from plor_ros.nodes.camera import camera_topic, compressed_topic
+from plor_ros.nodes.class_info import vision_msgs
+from plor_ros.nodes.detections import DetectionMessages
 from plor_ros.nodes.health import MaskHealth, Report, worst
 from plor_ros.nodes.messages import image_message, jpeg_message, nanoseconds
 from plor_ros.nodes.model_source import RunningModel
@@ -54,6 +56,13 @@ class SegmentationOutputs:
             compressed_topic(node, camera_topic(camera, "segmentation/overlay")),
             qos.STREAM,
         )
+        self._detections = DetectionMessages()
+        if vision_msgs is not None:
+            self._publishers["detections"] = node.create_publisher(
+                vision_msgs.Detection2DArray,
+                camera_topic(camera, "segmentation/detections"),
+                qos.STREAM,
+            )
 
     def wanted(self) -> bool:
         publishers = self._publishers.values()
@@ -86,14 +95,26 @@ class SegmentationOutputs:
         builders: dict[str, Callable[[], Any]] = {
             "mask": lambda: image_message(result.labels, header),
             "confidence": lambda: image_message(result.confidence, header),
+            "detections": lambda: self._boxes(header, result, model.segmenter.classes),
             "color": lambda: image_message(palette.color(result.labels), header),
             "overlay": lambda: image_message(overlay(), header),
             "jpeg": lambda: jpeg_message(overlay(), header),
         }
         for name, build in builders.items():
-            if self._publishers[name].get_subscription_count():
+            if name in self._publishers and self._publishers[name].get_subscription_count():
                 self._publishers[name].publish(build())
         self._health.published(result.labels, nanoseconds(header.stamp))
+
+    def _boxes(self, header: Header, result: Result, classes: list[str]) -> Any:
+        """A class that the model lacks is passed over, as it may yet be taught."""
+        asked = [name for name in self._settings["box_classes"] if name]
+        names = [name for name in asked if name in classes] if asked else classes
+        if lacking := sorted(set(asked) - set(classes)):
+            self._node.get_logger().warning(
+                f"box_classes: the model has no {', '.join(lacking)}", throttle_duration_sec=30
+            )
+        found = result.boxes(*names, min_area=self._settings["min_box_area"]) if names else []
+        return self._detections.message(header, found)
 
     def close(self) -> None:
         self._obstacles.close()

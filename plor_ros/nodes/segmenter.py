@@ -13,6 +13,7 @@ from std_msgs.msg import Header
 from plor_ros.errors import InputError
 from plor_ros.nodes.camera import camera_names
 from plor_ros.nodes.class_info import ClassInfo
+from plor_ros.nodes.detections import BOX_SETTINGS
 from plor_ros.nodes.diagnostics import publish_diagnostics
 from plor_ros.nodes.health import Level, Report, worst
 from plor_ros.nodes.home import store_folder
@@ -50,6 +51,7 @@ SETTINGS = (
     Setting("autostart", True, "Configure and activate without a lifecycle manager."),
     *STREAM_SETTINGS,
     *HEALTH_SETTINGS,
+    *BOX_SETTINGS,
     DRIVABLE,
     *MOUNT_SETTINGS,
 )
