@@ -120,4 +120,4 @@ def test_with_no_settings_a_whole_frame_fits_in_shared_memory(running):
     running.diagnostic("segmenter")
     maps = Path(f"/proc/{running.started[0].process.pid}/maps").read_text().split()
     segments = [name for name in maps if name.startswith("/dev/shm/fast") and os.path.exists(name)]
-    assert max(map(os.path.getsize, segments)) > 3840 * 2160 * 3
+    assert max(map(os.path.getsize, segments)) > 2560 * 1440 * 3

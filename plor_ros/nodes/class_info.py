@@ -24,11 +24,11 @@ class ClassInfo:
         if vision_msgs is None:
             node.get_logger().info("vision_msgs is not installed, so its topics are left out")
             return
-        self._labels = node.create_publisher(
-            vision_msgs.LabelInfo, "segmentation/label_info", qos.LATCHED
+        self._labels = qos.advertise(
+            node, vision_msgs.LabelInfo, "segmentation/label_info", qos.LATCHED
         )
-        self._vision = node.create_publisher(
-            vision_msgs.VisionInfo, "segmentation/vision_info", qos.LATCHED
+        self._vision = qos.advertise(
+            node, vision_msgs.VisionInfo, "segmentation/vision_info", qos.LATCHED
         )
 
     def publish(self, model: RunningModel, min_confidence: float) -> None:

@@ -28,7 +28,7 @@ def status_message(name: str, report: Report) -> DiagnosticStatus:
 
 def publish_diagnostics(node: Node, reports: Callable[[], Mapping[str, Report]]) -> None:
     """Publish `reports()` once a second. Each is named "NODE: KEY", or "NODE" for an empty key."""
-    publisher = node.create_publisher(DiagnosticArray, "/diagnostics", qos.STREAM)
+    publisher = qos.advertise(node, DiagnosticArray, "/diagnostics")
     node_name = node.get_fully_qualified_name().lstrip("/")
 
     def publish() -> None:

@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-Fast DDS's usual transports, with 32 MiB of shared memory in place of 512 KiB, so that a whole frame
-of up to 3840x2160 fits. It is the publisher that needs it: start the camera with
+Fast DDS's usual transports, with 16 MiB of shared memory in place of 512 KiB, so that a whole frame
+of up to 2560x1440 fits. It is the publisher that needs it: start the camera with
 
   FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/this/file    (Kilted: FASTDDS_DEFAULT_PROFILES_FILE)
 
@@ -13,7 +13,7 @@ for this computer only, and ours would reach the network.
     <transport_descriptor>
       <transport_id>large_shared_memory</transport_id>
       <type>SHM</type>
-      <segment_size>33554432</segment_size>
+      <segment_size>16777216</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>udp</transport_id>

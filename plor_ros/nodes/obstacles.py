@@ -53,9 +53,7 @@ class Obstacles:
         self._camera = camera
         self._settings = settings
         self._publishers = [
-            node.create_publisher(
-                PointCloud2, camera_topic(camera, f"segmentation/{name}"), qos.STREAM
-            )
+            qos.advertise(node, PointCloud2, camera_topic(camera, f"segmentation/{name}"))
             for name in ("obstacles", "free_space")
         ]
         self._info_topic = _info_topic(node, camera)

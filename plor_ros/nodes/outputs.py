@@ -46,15 +46,13 @@ class SegmentationOutputs:
         self._health = MaskHealth()
         self._obstacles = Obstacles(node, camera, settings)
         self._publishers: dict[str, Publisher] = {
-            name: node.create_publisher(
-                Image, camera_topic(camera, f"segmentation/{name}"), qos.STREAM
-            )
+            name: qos.advertise(node, Image, camera_topic(camera, f"segmentation/{name}"))
             for name in ("mask", "confidence", "color", "overlay")
         }
-        self._publishers["jpeg"] = node.create_publisher(
+        self._publishers["jpeg"] = qos.advertise(
+            node,
             CompressedImage,
             compressed_topic(node, camera_topic(camera, "segmentation/overlay")),
-            qos.STREAM,
         )
         self._detections = DetectionMessages()
         if vision_msgs is not None:

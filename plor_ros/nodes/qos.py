@@ -1,5 +1,7 @@
 """The quality-of-service profiles of all topics."""
 
+from rclpy.node import Node
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 # Per-frame topics. Reliable, because RViz subscribes so, and because default Fast DDS loses large
@@ -13,6 +15,12 @@ LATCHED = QoSProfile(
 # Strokes and clicks. Each one matters, and a script may send hundreds at once.
 LABELS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
 MASKS = QoSProfile(depth=30, reliability=ReliabilityPolicy.RELIABLE)
+
+
+def advertise(node: Node, kind: type, topic: str, profile: QoSProfile = STREAM) -> Publisher:
+    """Return a publisher with no event handlers, which the executor would visit for every frame."""
+    events = PublisherEventCallbacks(use_default_callbacks=False)
+    return node.create_publisher(kind, topic, profile, event_callbacks=events)
 
 
 def is_latched(offer: QoSProfile) -> bool:
