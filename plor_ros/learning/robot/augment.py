@@ -61,6 +61,6 @@ def random_tone_curve(rng: np.random.Generator) -> np.ndarray:
     """Return a look-up table that changes exposure, and maybe gamma and white balance."""
     drift = rng.random() < DRIFT_SHARE
     gamma = np.exp(rng.normal(0, 0.2) * drift)
-    gains = np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.04, 3) * drift)
+    gains = np.exp(rng.normal(0.05, 0.4) + rng.normal(0, 0.04, 3) * drift)
     curve = (np.arange(256)[:, None] / 255) ** gamma * gains
     return np.clip(curve * 255 + 0.5, 0, 255).astype(np.uint8)[None]

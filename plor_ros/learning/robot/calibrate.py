@@ -9,7 +9,7 @@ from plor_ros.limits import UNKNOWN
 from plor_ros.vision.robot.calibration import MAX_TEMPERATURE, Calibration
 from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
-from plor_ros.vision.robot.model import RobotModel
+from plor_ros.vision.robot.model import ABSENT, RobotModel
 from plor_ros.vision.robot.scale import resized
 from plor_ros.vision.robot.trees import LEAVES, MAX_WEIGHT, Votes, packed_table, words_at
 from plor_ros.vision.workers import Workers
@@ -17,17 +17,19 @@ from plor_ros.vision.workers import Workers
 SURPRISE_TREES = 48
 SURPRISE_VIEWS = 256
 CELLS_PER_VIEW = 384
-USUAL_DEVIATIONS = 1.0
-COOLING_PER_DEVIATION = 1.0
+USUAL_DEVIATIONS = 0.75
+COOLING_PER_DEVIATION = 0.75
 _UNIT = 1 / 6  # of a nat
 
 HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 64
-_CELLS_TO_JUDGE = 1024  # a frame
+_CELLS_TO_JUDGE = 2048  # a frame
+RARE_CLASS_BOOSTS = np.linspace(-0.3, 0.3, 7)  # the bias is -boost x the prior
+IOU_TOLERANCE = 0.005
 
 
 def measure_surprise(first_stage: Forest, views: Views) -> Calibration:
-    """Count each class's words in some of the first stage's trees, which see only nearby texture."""
+    """Count each class's words in some trees of the first stage, which sees only nearby cells."""
     count = min(SURPRISE_TREES, len(first_stage))
     forest = first_stage.subset(np.arange(count))
     words, labels = _sample_words(forest, views)
@@ -46,7 +48,7 @@ def measure_surprise(first_stage: Forest, views: Views) -> Calibration:
         deviation = max(own.std(), 0.1 * count)
         usual = own.mean() + USUAL_DEVIATIONS * deviation
         limits[class_id] = usual, COOLING_PER_DEVIATION / deviation
-    return Calibration(forest, limits)
+    return Calibration(forest, limits, np.zeros(forest.classes, np.float32))
 
 
 def _sample_words(forest: Forest, views: Views) -> tuple[np.ndarray, np.ndarray]:
@@ -88,25 +90,43 @@ def frames_to_hold_out(labelled: np.ndarray) -> list[int]:
     return chosen
 
 
-def fit_temperature(
+def held_out_scores(
     model: RobotModel, frames: TrainingFrames, held_out: list[int], workers: Workers
-) -> float:
-    """Return the temperature at which confidence on `held_out` averages what is really right."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (class, cell) scores and the true classes of some labelled cells."""
     cascade = model.cascade(model.size, workers)
     grid = model.size[0] // CELL, model.size[1] // CELL
-    gaps, hits = [], []
+    scores, classes = [], []
     for number in held_out:
         image, mask = frames[number]
         truth = cv2.resize(mask, grid, interpolation=cv2.INTER_NEAREST_EXACT)
         rows, columns = np.nonzero(truth != UNKNOWN)
         some = slice(None, None, len(rows) // _CELLS_TO_JUDGE | 1)
-        scores = cascade.run(resized(image, model.size)).scores[:, rows[some], columns[some]]
-        gaps.append(scores - scores.max(axis=0))
-        hits.append(scores.argmax(axis=0) == truth[rows[some], columns[some]])
-    behind, right = np.concatenate(gaps, axis=1), np.concatenate(hits)
-    # A few right answers more or less must not swing it, and flawless frames leave it alone.
+        scores.append(cascade.run(resized(image, model.size)).scores[:, rows[some], columns[some]])
+        classes.append(truth[rows[some], columns[some]])
+    return np.concatenate(scores, axis=1), np.concatenate(classes)
+
+
+def fit_bias(prior: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Favour rare classes as far as mean IoU allows, as they lose most in a new place."""
+    classes = len(prior)
+    rarity = np.where(prior > ABSENT, -prior, 0)
+    sizes = np.bincount(truth, minlength=classes)
+    qualities = []
+    for boost in RARE_CLASS_BOOSTS:
+        answers = (scores + np.float32(boost) * rarity[:, None]).argmax(axis=0)
+        hits = np.bincount(truth[answers == truth], minlength=classes)
+        unions = sizes + np.bincount(answers, minlength=classes) - hits
+        qualities.append(np.mean(hits[sizes > 0] / unions[sizes > 0]))
+    good = np.array(qualities) >= max(qualities) - IOU_TOLERANCE
+    return (RARE_CLASS_BOOSTS[good].max() * rarity).astype(np.float32)
+
+
+def fit_temperature(scores: np.ndarray, truth: np.ndarray) -> float:
+    """Return the least temperature at which confidence averages no more than is really right."""
+    behind = scores - scores.max(axis=0)
+    right = np.count_nonzero(scores.argmax(axis=0) == truth)
     for temperature in np.geomspace(1, MAX_TEMPERATURE, 43).tolist():
-        confidence = 1 / np.exp(behind / temperature).sum(axis=0)
-        if confidence.sum() <= right.sum() + 1:
+        if (1 / np.exp(behind / temperature).sum(axis=0)).sum() <= right:
             break
     return float(min(temperature, MAX_TEMPERATURE))

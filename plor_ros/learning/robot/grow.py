@@ -1,7 +1,7 @@
 """Grow a stage by Newton boosting.
 
-Each round shows fresh views to the model so far, samples the cells that are still wrong, records how
-random candidate tests respond there, and grows trees on that sample.
+Each round shows fresh views to the model so far, samples the cells that are still wrong, records
+how random candidate tests respond there, and grows trees on that sample.
 """
 
 from collections.abc import Iterator
@@ -27,8 +27,9 @@ from plor_ros.vision.robot.trees import DEPTH, LANES, MAX_WEIGHT, Votes, group_c
 from plor_ros.vision.simd import aligned_zeros
 
 TREES_PER_ROUND = 64
-VIEWS_PER_ROUND = 128
-ROWS_PER_VIEW = 512
+# Many views, as the cells of one are alike: with few, tests are chosen that tell views apart.
+VIEWS_PER_ROUND = 256
+ROWS_PER_VIEW = 256
 CANDIDATES = 1536
 VARIED_SHARE = 0.4  # of candidates: variations on the tests that this stage has chosen so far
 TRIALS_PER_LEVEL = 48
@@ -40,7 +41,7 @@ ROW_WEIGHT = 1.5  # the mean, against which splits.py damps
 def grow_stage(earlier: list[Forest], forest: Forest, reach: int, views: Views) -> Iterator[int]:
     """Fill an empty forest's tests and weights, yielding how many trees are done."""
     planes = np.arange(1, plane_count(forest.stride, forest.classes if earlier else 0))
-    view_count = min(VIEWS_PER_ROUND, max(32, 8 * len(views.frames)))
+    view_count = min(VIEWS_PER_ROUND, max(64, 16 * len(views.frames)))
     for begin in range(0, len(forest), TREES_PER_ROUND):
         candidates = draw_reads(CANDIDATES, planes, reach, views.rng)
         if begin:

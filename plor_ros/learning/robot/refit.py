@@ -29,14 +29,14 @@ from plor_ros.vision.simd import (
     to_int32,
 )
 
-VIEWS_PER_STEP = 8
-ROWS_PER_VIEW = {16: 192, 8: 320, 4: 640}
-LEARNING_RATE = 0.009
+VIEWS_PER_STEP = 6
+ROWS_PER_VIEW = {16: 160, 8: 256, 4: 384}
+LEARNING_RATE = 0.006
 WARM_UP_STEPS = 20
 SQUARE_DECAY = 0.01
 OWN_LOSS_SHARE = 0.5
 DAMPING = 1.0
-KEEP = 0.75  # of the trees at each step, so that none comes to depend on another
+KEEP = 0.8  # of the trees at each step, so that none comes to depend on another
 
 
 class Fit(NamedTuple):

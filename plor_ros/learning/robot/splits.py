@@ -182,7 +182,7 @@ def newton_steps(leaf_sums: np.ndarray) -> np.ndarray:
 def add_to_scores(
     sample: Sample, tests: np.ndarray, gains: np.ndarray, begin: int, end: int
 ) -> None:
-    """Add trees to blocks begin..end: (tree, level, 2) `tests`, (group, tree, leaf, lane) `gains`."""
+    """Add trees of (tree, level, 2) `tests` and a float table of `gains` to blocks begin..end."""
     scores, _, responses = sample
     groups, rows, _ = scores.shape
     trees = len(tests)

@@ -7,7 +7,13 @@ import numpy as np
 
 from plor_ros.errors import InputError
 from plor_ros.io.examples import LabelledSet
-from plor_ros.learning.robot.calibrate import fit_temperature, frames_to_hold_out, measure_surprise
+from plor_ros.learning.robot.calibrate import (
+    fit_bias,
+    fit_temperature,
+    frames_to_hold_out,
+    held_out_scores,
+    measure_surprise,
+)
 from plor_ros.learning.robot.frames import TrainingFrames
 from plor_ros.learning.robot.grow import grow_stage
 from plor_ros.learning.robot.refit import refit
@@ -40,9 +46,9 @@ PLANS = [
 ]
 MIN_TREES, MAX_TREES = 64, 4096
 UNIT = 1 / 64
-REFIT_STEPS = 1100
-STEPS_PER_FRAME = 30
-HELD_OUT_FOR = 0.4  # of the refit. Then those frames set the temperature, and join the rest
+REFIT_STEPS = 1400
+STEPS_PER_FRAME = 40
+HELD_OUT_FOR = 0.4  # of the refit. Then those frames calibrate the model, and join the rest
 
 
 def train(
@@ -68,7 +74,9 @@ def train(
         for step in refit(model.stages, steps, views):
             progress("refitting", step, steps)
             if held_out and step == int(HELD_OUT_FOR * steps):
-                calibration.temperature = fit_temperature(model, frames, held_out, workers)
+                scores, truth = held_out_scores(model, frames, held_out, workers)
+                calibration.bias = fit_bias(model.prior, scores, truth)
+                calibration.temperature = fit_temperature(scores + calibration.bias[:, None], truth)
                 views.draw_from([*everything, *held_out])
         return with_memory(model, frames, views.rng)
 

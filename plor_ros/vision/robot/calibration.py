@@ -1,7 +1,8 @@
-"""Make probabilities honest: cool all scores, and more where a cell is unlike what it is called.
+"""The last word on a frame's scores: a bias for each class, then cooling, for honest probabilities.
 
+All scores are cooled by a temperature, and further where a cell is unlike what it is called.
 A cell's surprise for a class is the sum, over some trees, of how rare its words were among that
-class's training cells. Scores are only scaled, so no label changes.
+class's training cells. Cooling only scales a cell's scores, so its winner stays.
 """
 
 from collections.abc import Mapping
@@ -27,6 +28,7 @@ class Calibration:
     surprise: Forest
     # (class, 2) float32: the surprise that is still usual, and how much each unit beyond it cools
     limits: np.ndarray
+    bias: np.ndarray  # (class,) float32
     temperature: float = 1.0
 
     @classmethod
@@ -37,17 +39,20 @@ class Calibration:
         if surprise.stride != SURPRISE_STRIDE or surprise.classes != classes:
             raise InputError(f"surprise needs {classes} classes at {SURPRISE_STRIDE} px")
         limits = checked_array(arrays, "surprise/limits", np.float32, (classes, 2))
-        if np.abs(limits).max() > 1e6:
-            raise InputError("a limit of surprise is out of range")
-        return cls(surprise, limits, checked_number(settings, "temperature", 1, MAX_TEMPERATURE))
+        bias = checked_array(arrays, "bias", np.float32, (classes,))
+        if np.abs(limits).max() > 1e6 or np.abs(bias).max() > 100:
+            raise InputError("the calibration is out of range")
+        temperature = checked_number(settings, "temperature", 1, MAX_TEMPERATURE)
+        return cls(surprise, limits, bias, temperature)
 
     def to_file(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings, arrays = self.surprise.to_file("surprise")
-        arrays["surprise/limits"] = self.limits
+        arrays |= {"surprise/limits": self.limits, "bias": self.bias}
         return {"surprise": settings, "temperature": self.temperature}, arrays
 
     def apply(self, scores: np.ndarray, surprise: np.ndarray, columns: int) -> None:
-        """Cool the 4 px stack of scores in place, given the votes of `self.surprise`."""
+        """Adjust the 4 px stack of scores in place, given the votes of `self.surprise`."""
+        scores += self.bias[:, None, None]
         blur(surprise, surprise, columns // 2, 1)
         cool(scores, surprise, self.limits, self.temperature, columns)
 

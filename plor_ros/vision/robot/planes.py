@@ -15,15 +15,12 @@ from plor_ros.vision.simd import (
     absolute,
     clip,
     exp,
-    full,
     greater,
     lane_numbers,
-    lane_sum,
     load,
     log2,
     maximum,
     minimum,
-    reinterpret,
     sqrt,
     store,
     to_int8,
@@ -50,7 +47,7 @@ class Planes(NamedTuple):
 
 @inline
 def _inside(col: int, columns: int) -> Lanes:
-    return greater(columns, lane_numbers(16) + col)
+    return to_int8(greater(columns, lane_numbers(16) + col))
 
 
 @inline
@@ -87,7 +84,7 @@ def appearance_planes(
     scales = np.empty(pitch, np.float32)
     masks = np.empty(pitch, np.int8)
     for col in range(0, columns, 16):
-        store(masks, col, to_int8(_inside(col, columns)))
+        store(masks, col, _inside(col, columns))
     for row in range(rows):
         start = origin + first * step + row * row_step
         for texture in range(textures):
@@ -151,7 +148,7 @@ def margin_planes(
         for col in range(0, columns, 16):
             at = row * pitch + col
             out = origin + first * step + row * row_step + col
-            inside = to_int8(_inside(col, columns))
+            inside = _inside(col, columns)
             best = load(scores, at, 16)
             second = best - 100.0
             for class_id in range(1, classes):
@@ -171,25 +168,12 @@ def margin_planes(
 
 @kernel
 def presence_planes(odds: np.ndarray, planes: Planes, first: int) -> None:
-    """Write a plane per class of how much of it is nearby, then one of how much the frame has.
-
-    Roots spread out the small amounts.
-    """
+    """Write a plane per class: how much of it is nearby. The root spreads out small amounts."""
     values, columns, origin, row_step, step = planes
     classes, rows, pitch = odds.shape
     for class_id in range(classes):
-        start = origin + (first + class_id) * step
-        total = full(np.float32(0), 16)
         for row in range(rows):
             for col in range(0, columns, 16):
-                inside = _inside(col, columns)
                 amount = maximum(load(odds, (class_id * rows + row) * pitch + col, 16), 0.0)
-                total += reinterpret(reinterpret(amount) & inside)
-                nearby = sqrt(amount) * 126.0 + 1.0
-                _store_plane(values, start + row * row_step + col, nearby, to_int8(inside))
-        overall = sqrt(full(lane_sum(total) / np.float32(rows * columns), 16)) * 126.0 + 1.0
-        for col in range(0, columns, 16):
-            inside_bytes = to_int8(_inside(col, columns))
-            for row in range(rows):
-                out = start + classes * step + row * row_step + col
-                _store_plane(values, out, overall, inside_bytes)
+                out = origin + (first + class_id) * step + row * row_step + col
+                _store_plane(values, out, sqrt(amount) * 126.0 + 1.0, _inside(col, columns))

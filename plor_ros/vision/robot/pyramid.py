@@ -1,8 +1,7 @@
 """One frame's planes on grids of 4, 8 and 16 pixels.
 
 A level's planes are: zero, row, column, whether the frame has colour; the appearance planes at each
-of its scales; then, from the scores so far, each class's margin, its presence nearby and its
-presence in the frame.
+of its scales; then, from the scores so far, each class's margin and its presence nearby.
 """
 
 import cv2
@@ -25,7 +24,7 @@ from plor_ros.vision.workers import Workers
 STRIDES = (16, 8, 4)
 SCALES = {16: 4, 8: 3, 4: 1}  # copies of the appearance planes, each more blurred than the last
 TEXTURES = {16: 3, 8: 3, 4: 2}  # resolutions at which texture is measured
-CONTEXT_KINDS = {16: 3, 8: 3, 4: 1}  # planes for each class
+CONTEXT_KINDS = {16: 2, 8: 2, 4: 1}  # planes for each class
 REACH = 12  # how many cells away a test may look
 FIXED_PLANES = 4
 _ROW, _COLUMN, _HAS_COLOUR = 1, 2, 3
