@@ -106,4 +106,4 @@ def boxes(segmenter: Segmenter) -> None:
     added = 100 * ms["boxes"] / ms["frame"]
     figure("640x480: boxes for all classes add", added, "%", at_most=30, aim=10)
     breakdown(ms)
-    figure("boxes in a frame", np.mean([len(result.boxes()) for result in results]))
+    figure("boxes in a frame", sum(len(result.boxes()) for result in results) / len(results))

@@ -104,7 +104,9 @@ def _varied_views(image: np.ndarray, count: int, rng: np.random.Generator) -> It
         width, height = (np.array(SIZE) * np.exp(rng.uniform(-0.3, 0.5))).astype(int).tolist()
         view = cv2.LUT(resized(view, (width, height)), random_tone_curve(rng))
         if rng.random() < BORDERED_SHARE:
-            sides = (rng.uniform(0, 0.15, 2) * (height, width)).astype(int).repeat(2).tolist()
-            shade = int(rng.choice([0, 255, rng.integers(256)]))
-            view = cv2.copyMakeBorder(view, *sides, cv2.BORDER_CONSTANT, value=(shade,) * 3)
+            rows, columns = (rng.uniform(0, 0.15, 2) * (height, width)).astype(int).tolist()
+            shade = (int(rng.choice([0, 255, int(rng.integers(256))])),) * 3
+            view = cv2.copyMakeBorder(
+                view, rows, rows, columns, columns, cv2.BORDER_CONSTANT, value=shade
+            )
         yield cv2.cvtColor(view, cv2.COLOR_BGR2GRAY) if rng.random() < GREY_SHARE else view
