@@ -104,6 +104,7 @@ class Pyramid:
     def __init__(self, size: Size, classes: int, workers: Workers) -> None:
         """`size` is in multiples of 16 and of 8. `classes` is how many the context describes."""
         self.size = size
+        self.cell_grey: np.ndarray
         self.levels = {stride: Level(stride, size, classes) for stride in STRIDES}
         self._workers = workers
 
