@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import mutations
 import numpy as np
 from guard_pages import guard_new_arrays
@@ -24,16 +25,28 @@ from synthetic import scene, scenes
 from test_exports import IMAGE, MASK, VOC_COLORS, with_palette, write_coco, write_voc
 
 from plor_ros import Segmenter
+from plor_ros.categorize.categorizer import Categorizer
 from plor_ros.errors import InputError
 from plor_ros.io.encodings import frame_from_message
 from plor_ros.io.images import encode_png
 from plor_ros.io.labelled import open_labelled
-from plor_ros.io.model_file import decode_model
+from plor_ros.io.model_file import CATEGORIZATION, decode_model
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.drawing import Palette
 
 FRAME = scene(0, 120, 90)[0]
 _PATIENCE = 120  # seconds for a case, which may have kernels to compile
+
+
+def opened(model):
+    return Categorizer(model) if model.task == CATEGORIZATION else Segmenter(model)
+
+
+def answer(labeller, frame):
+    if isinstance(labeller, Categorizer):
+        assert np.isfinite(labeller.categorize(frame).probabilities).all()
+    else:
+        segment(labeller, frame)
 
 
 def segment(segmenter, frame):
@@ -45,7 +58,7 @@ def segment(segmenter, frame):
 
 
 def messages(folder, models):
-    segmenters = [Segmenter(model) for model in models]
+    labellers = [opened(model) for model in models]
 
     def case(rng):
         compressed = rng.random() < 0.3
@@ -55,14 +68,14 @@ def messages(folder, models):
             else mutations.odd_image_fields(rng)
         )
         frame = frame_from_message(SimpleNamespace(**fields), rng.choice([8, 10, 12, 16]))
-        segment(rng.choice(segmenters), frame)
+        answer(rng.choice(labellers), frame)
 
     return case
 
 
 def model_files(folder, models):
     def case(rng):
-        segment(Segmenter(decode_model(mutations.damaged_model(rng.choice(models), rng))), FRAME)
+        answer(opened(decode_model(mutations.damaged_model(rng.choice(models), rng))), FRAME)
 
     return case
 
@@ -123,6 +136,7 @@ def label_files(folder, models):
 
 def main(kind, count, folder, *models):
     faulthandler.enable()
+    cv2.setNumThreads(1)
     guard_new_arrays()
     models = [decode_model(Path(path).read_bytes()) for path in models]
     case = globals()[kind](Path(folder), models)

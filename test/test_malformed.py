@@ -12,6 +12,8 @@ from pathlib import Path
 import mutations
 import pytest
 from geometry_msgs.msg import Point
+from on_disk import succeeds
+from places import write_places
 from ros_harness import new_header
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import UInt8MultiArray
@@ -45,6 +47,10 @@ def models(robot_model, paper_model, tmp_path_factory):
     teacher.show(0, image, mask + 1)
     save_model(teacher.refit([*CLASSES, "new"]), folder / "taught.plor")
     save_model(train(scenes(2), TrainingOptions("paper-hkm")), folder / "hkm.plor")
+    places = write_places(tmp_path_factory.mktemp("places"), range(3))
+    for features, classifier, words in [("dense", "linear", 512), ("harris-affine", "cubic", 20)]:
+        options = ["--features", features, "--classifier", classifier, "--words", words]
+        succeeds("categorize", "train", places, "-o", folder / f"{features}.plor", *options)
     return [robot_model, paper_model, *sorted(folder.iterdir())]
 
 

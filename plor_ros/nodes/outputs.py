@@ -56,10 +56,8 @@ class SegmentationOutputs:
         )
         self._detections = DetectionMessages()
         if vision_msgs is not None:
-            self._publishers["detections"] = node.create_publisher(
-                vision_msgs.Detection2DArray,
-                camera_topic(camera, "segmentation/detections"),
-                qos.STREAM,
+            self._publishers["detections"] = qos.advertise(
+                node, vision_msgs.Detection2DArray, camera_topic(camera, "segmentation/detections")
             )
 
     def wanted(self) -> bool:
