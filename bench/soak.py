@@ -23,7 +23,7 @@ from plor_ros.nodes.process import NodeProcess, keep_dds_on_this_computer
 
 MINUTES = 30
 LESSONS = 180  # each a stroke on a newly held frame
-_RESPAWN_DELAY, _PATIENCE = 2.0, 120.0  # seconds
+_RESPAWN_DELAY, _PATIENCE = 2.0, 300.0  # seconds
 
 
 def run() -> None:
