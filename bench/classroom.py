@@ -35,6 +35,7 @@ class Classroom:
         self.answered: set[int] = set()
         self.labels: np.ndarray | None = None  # the newest mask
         self.status = Status()
+        self.drafted = 0.0  # when the newest draft was announced
         self._node, self._executor, self._nodes = node, executor, nodes
         self._children: list[NodeProcess] = []
         self._due = 0.0
@@ -112,7 +113,9 @@ class Classroom:
         self.labels = mask_from_message(mask)
 
     def _on_status(self, message: DiagnosticStatus) -> None:
-        self.status = status_from_message(message)
+        earlier, self.status = self.status, status_from_message(message)
+        if self.status.version != earlier.version:
+            self.drafted = time.perf_counter()
 
 
 @contextlib.contextmanager

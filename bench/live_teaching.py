@@ -57,6 +57,7 @@ def run() -> None:
 @dataclass
 class Tally:
     seconds: list[float] = field(default_factory=list)
+    learning: list[float] = field(default_factory=list)
     frames: int = 0
     dropped: int = 0
 
@@ -64,6 +65,7 @@ class Tally:
         limit = 0.5 if aim else None
         title = f"stroke to mask, {case}"
         figure(title, float(np.mean(self.seconds)), "s", at_most=limit, aim=aim)
+        figure("    until the draft is learnt and stored", float(np.mean(self.learning)), "s")
         figure(f"    median of {len(self.seconds)} strokes", float(np.median(self.seconds)), "s")
         figure("    the slowest", max(self.seconds), "s")
         figure(f"    not followed in {GIVE_UP:g} s", self.seconds.count(GIVE_UP), "strokes")
@@ -252,6 +254,8 @@ def _time_strokes(
         sent = room.paint(name, stroke)
         followed = room.play(partial(is_followed, pixels, name), GIVE_UP)
         tally.seconds.append(time.perf_counter() - sent if followed else GIVE_UP)
+        room.play(lambda sent=sent: room.drafted > sent)
+        tally.learning.append(room.drafted - sent)
         first = max(first, min(room.answered, default=first))  # there were no masks with no model
     last = room.sent
     room.pause(0.3)
