@@ -41,7 +41,10 @@ class Classroom:
         self._due = 0.0
         self._frame = Image()
         self._camera = node.create_publisher(Image, "image", qos.STREAM)
-        self._strokes = node.create_publisher(ImageMarker, "teach/strokes", qos.LABELS)
+        # A participant of its own, as the page is. In the camera's, frames can overrun a stroke in
+        # shared memory, and DDS sends it again only seconds later.
+        person, _ = nodes.enter_context(temporary_node("person", self.namespace))
+        self._strokes = person.create_publisher(ImageMarker, "teach/strokes", qos.LABELS)
         self._clients = {
             name: node.create_client(Trigger, f"trainer/{name}")
             for name in ("capture", "accept", "rebuild")
@@ -121,7 +124,7 @@ class Classroom:
 @contextlib.contextmanager
 def classroom(frame: np.ndarray) -> Iterator[Classroom]:
     with (
-        temporary_node("person", f"/bench_{time.time_ns()}") as (node, executor),
+        temporary_node("camera", f"/bench_{time.time_ns()}") as (node, executor),
         contextlib.ExitStack() as nodes,
     ):
         room = Classroom(node, executor, nodes)
