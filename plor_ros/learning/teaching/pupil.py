@@ -32,10 +32,11 @@ REVIEW_SHARE = 0.02
 
 # The newest label gets rounds of extra steps, until it is followed. Each doubles its share
 # of the steps or, once that is at its most, the rate.
-MARGIN = 1.0  # by which a cell's class must lead, to outlast rounding and interpolation
-GOAL, MACHINE_GOAL = 0.99, 0.8  # the share of cells that must
+MARGIN = 0.5  # by which a cell's class must lead, to outlast rounding and interpolation
+GOAL, MACHINE_GOAL = 0.98, 0.8  # the share of cells that must
 ROUNDS, ROUND_STEPS = 10, 2000
 FIRST_SHARE, MAX_SHARE = 0.02, 0.7
+SETTLING_SHARE = 0.1
 
 MEMORY_ROWS_PER_FRAME = 200
 _TEAMS = 61
@@ -126,17 +127,24 @@ class Pupil:
         steps = int(effort * self._regime.steps)
         if steps:
             self._descend(lesson, chances, steps, self._missed_strokes(lesson), REVIEW_SHARE)
-        share = FIRST_SHARE
+        self._insist(lesson, chances)
+        for key in list(self._newest):
+            self._drop_newest(key)
+
+    def _insist(self, lesson: Lesson, chances: np.ndarray) -> None:
+        share, hasty = FIRST_SHARE, lesson
         for _ in range(ROUNDS):
             missed = self._missed_newest(lesson)
             if not len(missed):
                 break
-            self._descend(lesson, chances, ROUND_STEPS, missed, share)
+            self._descend(hasty, chances, ROUND_STEPS, missed, share)
             if share == MAX_SHARE:
-                lesson = lesson._replace(rates=lesson.rates * np.float32(2))
+                hasty = hasty._replace(rates=hasty.rates * np.float32(2))
             share = min(2 * share, MAX_SHARE)
-        for key in list(self._newest):
-            self._drop_newest(key)
+        if share > FIRST_SHARE:
+            # The rounds shift whole classes. Usual steps put those back, while the label is held.
+            newest = np.concatenate([slots for slots, _ in self._newest.values()])
+            self._descend(lesson, chances, self._regime.settling, newest, SETTLING_SHARE)
 
     def _biases(self, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (lane,) bias of the taught model, and that of the base."""

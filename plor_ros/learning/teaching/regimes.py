@@ -14,11 +14,21 @@ class Regime(NamedTuple):
     new: float  # of other classes
     unlabelled: float
     memory: float
+    settling: int = 0  # steps after the newest label had to be insisted on
 
 
 FROM_NOTHING = Regime(8, 30_000, 0.012, 0.012, 0.3, labelled=0, new=1, unlabelled=0, memory=0)
-CORRECTING = Regime(
-    8, 20_000, 0.003, 0.008, 0.35, labelled=0.03, new=0.2, unlabelled=0.2, memory=0.6
-)
 REBUILT = Regime(8, 20_000, 0.008, 0.012, 0.35, labelled=0.5, new=0.2, unlabelled=0.2, memory=0)
 PAPER = Regime(4, 20_000, 0.008, 0.005, 0.5, labelled=0.03, new=0.5, unlabelled=0.2, memory=0.6)
+CORRECTING = Regime(
+    views=8,
+    steps=20_000,
+    rate=0.003,
+    new_rate=0.004,
+    kept=0.35,
+    labelled=0.03,
+    new=0.2,
+    unlabelled=0.2,
+    memory=0.6,
+    settling=10_000,
+)
