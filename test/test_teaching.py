@@ -89,6 +89,7 @@ def quick_rebuild(monkeypatch):
 
 
 def test_a_few_strokes_teach_from_nothing():
+    Teacher(None).warm_up()
     assert accuracy(taught_from_nothing().refit(CLASSES)) > 0.85
 
 

@@ -21,7 +21,7 @@ def blank_model() -> Model:
     """Return a `robot` model that runs every kernel, to compile them before a real one comes."""
     stages = [Forest.empty(stride, BATCH, 2, unit=0.0, share=0.5) for stride in STRIDES]
     surprise = Forest.empty(SURPRISE_STRIDE, BATCH, 2, unit=0.0)
-    calibration = Calibration(surprise, np.zeros((2, 2), np.float32))
+    calibration = Calibration(surprise, np.zeros((2, 2), np.float32), np.zeros(2, np.float32))
     return unnamed_model(RobotModel((160, 120), _PRIOR, stages, calibration=calibration))
 
 
