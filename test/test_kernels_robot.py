@@ -174,9 +174,10 @@ def test_cooling(classes, rng):
     values = distinct_scores(rng, classes, (10, 36))
     surprise = rng.normal(0, 6, (classes, 5, 18))
     limits = rng.uniform(0, 2, (classes, 2)).astype(np.float32)
-    stack = padded(values)
-    calibration.cool(stack, padded(surprise), limits, 1.5, 36)
+    bias = rng.normal(size=classes).astype(np.float32)
+    stack = padded(values - bias[:, None, None])
+    calibration.cool(stack, padded(surprise), limits, bias, 1.5, 36)
     excess = (surprise - limits[:, :1, None]) * limits[:, 1:, None]
     excess = excess.repeat(2, axis=1).repeat(2, axis=2).clip(0, 16)
     winners = np.take_along_axis(excess, values.argmax(axis=0)[None], axis=0)
-    assert np.allclose(stack[..., :36], values / (1.5 * (1 + winners)), rtol=1 / 15)
+    assert np.allclose(stack[..., :36], values / (1.5 * (1 + winners)), rtol=1 / 15, atol=1e-4)

@@ -52,16 +52,20 @@ class Calibration:
 
     def apply(self, scores: np.ndarray, surprise: np.ndarray, columns: int) -> None:
         """Adjust the 4 px stack of scores in place, given the votes of `self.surprise`."""
-        scores += self.bias[:, None, None]
         blur(surprise, surprise, columns // 2, 1)
-        cool(scores, surprise, self.limits, self.temperature, columns)
+        cool(scores, surprise, self.limits, self.bias, self.temperature, columns)
 
 
 @kernel
 def cool(
-    scores: np.ndarray, surprise: np.ndarray, limits: np.ndarray, temperature: float, columns: int
+    scores: np.ndarray,
+    surprise: np.ndarray,
+    limits: np.ndarray,
+    bias: np.ndarray,
+    temperature: float,
+    columns: int,
 ) -> None:
-    """Divide scores by temperature x (1 + the winning class's excess of surprise, at most 16).
+    """Add the bias, and divide by temperature x (1 + the winner's excess of surprise, up to 16).
 
     The excess rides in the ranking key, in sixteenths, so the winner's needs no look-up.
     """
@@ -76,7 +80,8 @@ def cool(
                 at = (class_id * half_rows + (row >> 1)) * half_pitch + (col >> 1)
                 excess = (load(surprise, at, 8) - limits[class_id, 0]) * limits[class_id, 1]
                 tag = to_int32(clip(excess * 16.0, 0.0, 255.0))
-                score = load(scores, class_id * area + cell, 16)
+                score = load(scores, class_id * area + cell, 16) + bias[class_id]
+                store(scores, class_id * area + cell, score)
                 key = maximum(key, ranking_key(score, interleave(tag, tag)))
             factor = (16 / temperature) / to_float((key & 255) + 16)
             for at in range(cell, classes * area, area):

@@ -1,6 +1,7 @@
 """Run the stages over one frame, each correcting the scores before it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Stage:
     def start_from(self, earlier: "Stage") -> None:
         """Take the scores of a stage on this grid, or on the next finer or coarser one."""
         if earlier.level is self.level:
-            self.scores[:] = earlier.scores
+            self.scores[:] = earlier.scores  # free if they are one array
         elif earlier.level.stride < self.level.stride:
             average_2x2(earlier.scores, self.scores, self.level.columns)
         else:
@@ -69,6 +70,9 @@ class Cascade:
         self.pyramid = Pyramid(size, len(prior), workers)
         levels = self.pyramid.levels
         self.stages = [Stage(each, levels[each.stride], workers, keep_words) for each in forests]
+        for earlier, stage in pairwise(self.stages):
+            if earlier.level is stage.level and not keep_words:  # only a refit looks back
+                stage.scores = earlier.scores
         self._prior = prior[:, None, None]
         self._calibration = calibration
         if calibration:

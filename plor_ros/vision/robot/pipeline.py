@@ -13,7 +13,7 @@ from plor_ros.vision.robot.blindness import is_blind
 from plor_ros.vision.robot.borders import pixel_labels
 from plor_ros.vision.robot.log_odds import log_odds
 from plor_ros.vision.robot.model import RobotModel
-from plor_ros.vision.robot.scale import resized, working_size
+from plor_ros.vision.robot.scale import resized, resized_labels, working_size
 from plor_ros.vision.robot.scores import best_classes
 from plor_ros.vision.robot.taught import Table, TableAtWork, known_classes, stage_class_count
 from plor_ros.vision.workers import Workers
@@ -58,10 +58,8 @@ class RobotPipeline:
 
         cell_labels, confidence = best_classes(scores)
         labels = pixel_labels(scores, cell_labels, grey, cell_grey)
-        if size != (width, height):
-            labels = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
         return Labelling(
-            labels,
+            resized_labels(labels, (width, height)),
             cv2.resize(confidence[:, :columns], (width, height)),
             lambda: log_odds(scores, columns),
         )

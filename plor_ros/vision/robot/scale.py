@@ -38,3 +38,11 @@ def resized(image: np.ndarray, size: Size) -> np.ndarray:
     while image.shape[1] >= 1.7 * size[0] and image.shape[0] >= 1.7 * size[1]:
         image = halved(image)
     return image if image.shape[1::-1] == size else cv2.resize(image, size)
+
+
+def resized_labels(labels: np.ndarray, size: Size) -> np.ndarray:
+    """Take the nearest label. Whole rows are copied, which is far quicker than OpenCV's way."""
+    if labels.shape[::-1] == size:
+        return labels
+    lines = cv2.resize(labels, (size[0], len(labels)), interpolation=cv2.INTER_NEAREST_EXACT)
+    return lines.take((2 * np.arange(size[1]) + 1) * len(labels) // (2 * size[1]), axis=0)
