@@ -67,7 +67,7 @@ def scored(
         confusion.add(mask, result.labels)
         outcome = (result.labels == mask).view(np.uint8)
         outcome[mask == UNKNOWN] = 2
-        outcomes += count_pairs(result.confidence, outcome, 256, 3)
+        outcomes += count_pairs(result.confidence, outcome, 255, 2)
     pixels = outcomes[:, :2].sum(axis=1)
     excess = pixels * np.arange(256) / 255 - outcomes[:, 1]
     return confusion.metrics(), np.abs(excess.reshape(16, -1).sum(axis=1)).sum() / pixels.sum()
