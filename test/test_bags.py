@@ -101,6 +101,14 @@ def test_messages_left_in_sqlites_log_are_read(tmp_path):
     check_frames(open_frames(tmp_path / "crashed"), 4)
 
 
+def test_a_converted_copy_in_a_bags_folder_is_left_out(tmp_path):
+    bag = write_bag(tmp_path / "run", CAMERA[:3])
+    storage_file(write_bag(tmp_path / "run2", CAMERA[:3], "MCAP")).rename(bag / "copy.mcap")
+    source = open_frames(bag)
+    check_frames(source, 3)
+    assert source.notes() == [f"{bag}: left out what metadata.yaml does not list (copy.mcap)"]
+
+
 def test_a_split_bag_plays_in_order_past_an_empty_last_file(tmp_path):
     (tmp_path / "split").mkdir()
     for index, message in enumerate(CAMERA):

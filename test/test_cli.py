@@ -151,7 +151,7 @@ def test_with_no_truth_it_reports_flicker_and_disagreement(paper_model, recordin
     found = figures(paper_model, recording, "--compare", swapped, "-o", tmp_path / "report")
     assert found["flicker"] == np.mean(labels[1:] != labels[:-1])
     assert found["disagreement"] == pytest.approx(np.mean(labels < 2))
-    assert "miou" not in found
+    assert "miou" not in found and "no labels found" in found["notes"][0]
     assert "in dispute" in (tmp_path / "report/report.html").read_text()
     assert "no labels" in refusal("evaluate", paper_model, recording, "--min-miou", 0.5)
 
@@ -219,6 +219,32 @@ def test_no_output_overwrites_an_input(paper_model, folder, recording, tmp_path)
     assert snapshot(tmp_path) == before
 
 
+def test_segment_keeps_masks_that_somebody_corrected(paper_model, folder, tmp_path):
+    out = tmp_path / "out"
+    succeeds("segment", paper_model, folder, "-o", out)
+    shutil.copy(folder / "masks/scene101.png", out / "masks")
+    before = snapshot(out)
+    assert "scene101.png: the output would" in refusal("segment", paper_model, folder, "-o", out)
+    assert snapshot(out) == before
+
+
+def test_segment_never_renames_the_ids_of_earlier_masks(paper_model, folder, tmp_path):
+    other, out = renamed(paper_model, CLASSES[::-1], tmp_path / "other.plor"), tmp_path / "out"
+    succeeds("segment", paper_model, folder, "-o", out)
+    assert "misname" in refusal("segment", other, folder / "images/scene100.png", "-o", out)
+    succeeds("segment", other, folder, "-o", out)
+    assert (out / "classes.txt").read_text().split() == list(CLASSES[::-1])
+
+
+def test_extract_saves_accented_names_and_no_second_copy(tmp_path):
+    name = "cafe\N{COMBINING ACUTE ACCENT}"  # as macOS spells it
+    (tmp_path / "images").mkdir()
+    cv2.imwrite(str(tmp_path / f"images/{name}.jpg"), scene(0)[0])
+    assert "of that name is there" in refusal("extract", tmp_path, "-o", tmp_path)
+    succeeds("extract", tmp_path, "-o", tmp_path / "out")
+    assert [path.stem for path in tmp_path.glob("out/images/*")] == [name]
+
+
 def test_bad_input_gets_one_line(paper_model, folder, tmp_path):
     cut, empty = tmp_path / "cut.plor", tmp_path / "empty"
     cut.write_bytes(paper_model.read_bytes()[:999])
@@ -229,6 +255,7 @@ def test_bad_input_gets_one_line(paper_model, folder, tmp_path):
     assert "empty: the folder holds no" in refusal("segment", paper_model, empty, "-o", empty)
     assert "absent: No such file" in refusal("evaluate", paper_model, tmp_path / "absent")
     assert "cut.plor: not a folder" in refusal("segment", paper_model, folder, "-o", cut)
+    assert "pass a folder" in refusal("segment", paper_model, folder, "-o", tmp_path / "a.png")
     assert "required: -o" in refusal("train", folder)
     for mask in (folder / "masks").iterdir():
         cv2.imwrite(str(mask), np.ones((180, 240), np.uint8))

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from on_disk import refusal, write_folder
+from on_disk import refusal, succeeds, write_folder
 from PIL import Image, ImageOps
 from pycocotools import mask as rle
 from synthetic import CLASSES, scene, scenes
@@ -94,6 +94,7 @@ def test_binary_masks_with_classes_are_named_as_such(folder):
     "pixels, file_format, cause",
     [
         (MASK, "JPEG", "JPEG"),
+        (MASK, "WEBP", "lossy WebP"),
         (MASK[:, :30], "PNG", "30x40"),
         (MASK + 1, "PNG", "id 3"),
         (MASK.astype(np.uint16) + 256, "PNG", "258"),
@@ -104,6 +105,31 @@ def test_a_bad_mask_is_named_with_its_cause(folder, pixels, file_format, cause):
     Image.fromarray(pixels).save(folder / "masks/scene0.png", file_format)
     message = refusal("info", folder)
     assert "masks/scene0.png" in message and cause in message
+
+
+def test_a_lossless_webp_is_a_mask_and_a_tiff_of_jpeg_is_not(folder):
+    Image.fromarray(MASK).save(folder / "masks/scene0.png", "WEBP", lossless=True)
+    assert np.array_equal(only_mask(folder), MASK)
+    Image.fromarray(MASK).save(folder / "masks/scene0.png", "TIFF", compression="jpeg")
+    assert "is a JPEG" in refusal("info", folder)
+
+
+def test_palettes_that_number_their_colours_differently_need_a_labelmap(tmp_path):
+    root = write_folder(tmp_path, scenes(2, width=60, height=40))
+    with_palette(MASK, VOC_COLORS).save(root / "masks/scene0.png")
+    with_palette(2 - MASK, VOC_COLORS[::-1]).save(root / "masks/scene1.png")
+    assert "scene1.png: the colour (0, 128, 0) is id 0 here, and 2" in refusal("info", root)
+    (root / "classes.txt").write_text("a:0,0,0\nb:128,0,0\nc:0,128,0")
+    data = open_labelled(root)
+    assert data.classes == ("a", "b", "c")
+    assert np.array_equal([example.mask for example in data], [MASK, MASK])
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "RGB"])
+def test_white_is_a_class_where_the_labelmap_says_so(folder, mode):
+    (folder / "labelmap.txt").write_text("soil:0,0,0::\nweed:255,0,0::\ncrop:255,255,255::")
+    Image.fromarray(MASK == 1).convert(mode).save(folder / "masks/scene0.png")
+    assert np.array_equal(only_mask(folder), 2 * (MASK == 1))
 
 
 def test_ids_need_names(folder):
@@ -142,6 +168,14 @@ def test_pascal_voc_has_its_own_classes_and_splits(tmp_path):
     (root / "ImageSets/Segmentation/val.txt").write_text("b\r\n")
     expected = np.array(["background", "person", "-"])[MASK]
     assert np.array_equal(named_pixels(root / "ImageSets/Segmentation/val.txt"), expected)
+
+
+def test_a_split_may_hold_windows_paths(tmp_path):
+    write_voc(tmp_path, Image.fromarray(MASK), names=("run/a", "run/b"))
+    (tmp_path / "ImageSets/Segmentation").mkdir(parents=True)
+    (tmp_path / "ImageSets/Segmentation/val.txt").write_text("run\\b\r\n")
+    data = open_labelled(tmp_path / "ImageSets/Segmentation/../Segmentation/val.txt")
+    assert [example.name for example in data] == ["run/b"]
 
 
 @pytest.mark.parametrize("indexed", [False, True])
@@ -191,6 +225,40 @@ def test_coco_polygons_runs_and_boxes(tmp_path, link):
     write_coco(tmp_path, shapes, link)
     assert np.array_equal(named_pixels(tmp_path), expected)
     assert "1 object with only a box" in open_labelled(tmp_path).notes()[0]
+
+
+def test_a_coco_object_with_an_empty_outline_is_not_background(tmp_path):
+    write_coco(tmp_path, [(3, [[10, 10, 40, 10, 40, 30]]), (90, [[]])])
+    assert (only_mask(tmp_path)[:5, 50:55] == 255).all()
+    (tmp_path / "names.txt").write_text("a\nb")
+    assert "its own classes" in refusal("info", tmp_path, "--classes", tmp_path / "names.txt")
+
+
+@pytest.mark.parametrize(
+    "key, entry, cause",
+    [
+        ("images", {"id": 9, "file_name": "b.png"}, "a.png and b.png have the same id"),
+        ("categories", {"id": 3, "name": "mug"}, "table and mug have the same id"),
+        ("images", {"id": 1, "file_name": "absent/a.png"}, "a.png: it has two labels"),
+    ],
+)
+def test_badly_merged_coco_files_are_refused(tmp_path, key, entry, cause):
+    write_coco(tmp_path, [(3, [[10, 10, 40, 10, 40, 30]])])
+    file = tmp_path / "annotations/instances_train.json"
+    content = json.loads(file.read_text())
+    content[key].append(entry)
+    file.write_text(json.dumps(content))
+    assert cause in refusal("info", tmp_path)
+
+
+def test_labelme_files_that_were_renamed_with_their_images(tmp_path):
+    shape = {"label": "Background", "points": [[0, 0], [9, 0], [9, 9]]}
+    (tmp_path / "2.json").write_text(json.dumps({"shapes": [shape], "imagePath": "1.png"}))
+    cv2.imwrite(str(tmp_path / "2.png"), IMAGE)
+    data = open_labelled(tmp_path)
+    assert ([example.name for example in data], data.classes) == (["2"], ("Background",))
+    cv2.imwrite(str(tmp_path / "1.png"), IMAGE[::-1])
+    assert "2.json: its imagePath is 1.png, yet" in refusal("info", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -276,6 +344,17 @@ def test_a_folder_without_labels_says_what_is_wanted(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), IMAGE)
     with pytest.raises(InputError, match="no labels found"):
         open_labelled(tmp_path)
+
+
+def test_class_folders_and_text_are_not_taken_for_frames(tmp_path):
+    for name in ("hall/1.png", "hall/2.png", "yard/1.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        cv2.imwrite(str(tmp_path / name), IMAGE)
+    assert succeeds("info", tmp_path).out.split()[-4:] == ["hall", "2", "yard", "1"]
+    assert "plor categorize" in refusal("train", tmp_path, "-o", tmp_path / "m.plor")
+    assert "only hall, yard" in refusal("extract", tmp_path, "-o", tmp_path / "out")
+    (tmp_path / "val.txt").write_text("frame_000123\n" * 500)
+    assert "not a readable image" in refusal("info", tmp_path / "val.txt")
 
 
 @pytest.mark.skipif("PLOR_DATA" not in os.environ, reason="PLOR_DATA is not set")

@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from plor_ros.cli.progress import ProgressBars
     from plor_ros.io.frames import open_frames
     from plor_ros.io.images import encode_png
+    from plor_ros.io.listing import by_name, composed, list_files
     from plor_ros.io.outputs import Staging
     from plor_ros.io.sources import counted
     from plor_ros.vision.variety import VariedChoice, is_flat, thumbnail
@@ -36,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     if source.live:
         raise InputError(f"{source.name}: a camera never ends: record it first")
     folder = arguments.output / "images"
+    present = by_name(list_files(folder), folder) if folder.is_dir() else {}
     choice, blanks = VariedChoice(arguments.count), VariedChoice(arguments.count)
     with Staging(folder) as staging, ProgressBars() as progress:
         for frame in progress.over(source.frames(), "choosing", source.count):
@@ -44,8 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
         for item in progress.over(source.pending(), "saving", source.count):
             if item.name in chosen and (loaded := item.load()):
                 name, content = f"{item.name}.png", encode_png(loaded.image)
-                if (folder / name).exists() and (folder / name).read_bytes() != content:
-                    raise InputError(f"{folder / name}: another frame is there: use a new folder")
+                taken = present.get(composed(item.name))
+                if taken and (taken.name != name or taken.read_bytes() != content):
+                    raise InputError(f"{taken}: a frame of that name is there: use a new folder")
                 staging.write(name, content)
         staging.publish_all()
     options.print_notes(source.notes())

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from plor_ros.io.labelled import open_data
+    from plor_ros.io.labelled import has_class_folders, open_data
     from plor_ros.io.listing import is_bag
     from plor_ros.io.model_file import load_model
     from plor_ros.io.sources import LabelledSource
@@ -29,6 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{path}: {load_model(path, _describe_model)}")
     elif is_bag(path) and not any(chosen):
         _print_bag(path)
+    elif not any(chosen) and has_class_folders(path):
+        _print_class_folders(path)
     elif isinstance(data := open_data(path, chosen), LabelledSource):
         _print_labelled(data)
     else:
@@ -92,6 +94,17 @@ def _print_bag(path: Path) -> None:
             ]
     options.print_notes(bag.notes())
     print(*lines, sep="\n")
+
+
+def _print_class_folders(path: Path) -> None:
+    from plor_ros.evaluation.tables import Table
+    from plor_ros.io.class_folders import ClassFolders
+
+    data = ClassFolders(path)
+    rows = [[name, str(data.labels.count(index))] for index, name in enumerate(data.classes)]
+    options.print_notes(data.notes)
+    print(f"{path}: folders of images, as `plor categorize` takes them\n")
+    print(Table(["class", "images"], rows))
 
 
 def _print_labelled(data: "LabelledSource") -> None:

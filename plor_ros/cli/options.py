@@ -40,7 +40,7 @@ def add_data_options(parser: argparse.ArgumentParser) -> None:
         "--labels", type=Path, metavar="DIR", help="labels for the frames that `plor extract` gave"
     )
     parser.add_argument(
-        "--classes", type=Path, metavar="FILE", help="a classes.txt for masks that have none"
+        "--classes", type=Path, metavar="FILE", help="a classes.txt or labelmap.txt for the masks"
     )
 
 

@@ -55,13 +55,15 @@ def run(arguments: argparse.Namespace) -> None:
     from plor_ros.evaluation.parallel import map_frames
     from plor_ros.io import result_writers
     from plor_ros.io.frames import open_frames
-    from plor_ros.io.listing import has_bag_suffix
+    from plor_ros.io.listing import IMAGE_SUFFIXES, has_bag_suffix
     from plor_ros.io.sources import Frame, counted
     from plor_ros.segmenter import Segmenter
 
     model = Segmenter.load(arguments.model).model
     source = open_frames(arguments.input, arguments.topic)
     output: Path = arguments.output
+    if output.suffix.lower() in IMAGE_SUFFIXES and not (arguments.format or output.is_dir()):
+        raise InputError(f"{output}: pass a folder as -o, which gets masks/ and overlays/")
     is_video = output.suffix.lower() in result_writers.VIDEO_CODECS
     new_writer = {
         "masks": result_writers.mask_files,

@@ -73,6 +73,8 @@ def evaluate(
         check_not_binary(data, results[0].metrics.pixels.tolist())
         notes += [note for tally in tallies for note in tally.notes()]
         unpaired = data.unpaired_images, data.unpaired_labels
+    else:
+        notes.append(f"{data.name}: no labels found, so accuracy is not measured")
     return Evaluation(
         data=data.name,
         frames=frames,

@@ -24,8 +24,8 @@ def report_page(evaluation: Evaluation) -> Page:
         _add_curves(page, evaluation)
     else:
         page.paragraph(
-            "The data has no labels, so accuracy is not measured. Flicker is the share of pixels "
-            "whose label changes from one frame to the next, which the camera's motion adds to."
+            "Flicker is the share of pixels whose label changes from one frame to the next, which "
+            "the camera's motion adds to."
         )
     if evaluation.disagreement is not None:
         page.heading("Disagreement")

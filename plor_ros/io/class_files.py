@@ -1,6 +1,7 @@
 """The text files that name classes: classes.txt, and CVAT's labelmap.txt with its colours."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ _VOC_VOID_LINE = "ignored:224,224,192"  # the colour of unlabelled borders, whic
 _LABELMAP_LINE = re.compile(
     r"(.+?):\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(?::[^:]*){0,2}|([^:]+):(?::[^:]*){0,2}"
 )
+_COLOR = re.compile(r":\s*\d+\s*,\s*\d+\s*,\s*\d+")
 
 
 class ClassList(NamedTuple):
@@ -34,6 +36,12 @@ def read_text(path: Path) -> str:
 def plain_name(name: str) -> str:
     name = composed(name.strip())
     return BACKGROUND if name == "_background_" else name
+
+
+def background_first(names: Sequence[str]) -> tuple[str, ...]:
+    """Return the classes of drawn shapes, after the one of all other pixels."""
+    background = next((name for name in names if name.lower() == BACKGROUND), BACKGROUND)
+    return _checked(list(dict.fromkeys([background, *names])))
 
 
 def class_names(text: str) -> tuple[str, ...]:
@@ -54,9 +62,8 @@ def classes_of_label_info(message: Any) -> tuple[str, ...]:
 def read_classes(path: Path) -> ClassList:
     with naming(path):
         text = read_text(path)
-        return (
-            _labelmap(text) if path.name.lower() == "labelmap.txt" else ClassList(class_names(text))
-        )
+        is_labelmap = path.name.lower() == "labelmap.txt" or _COLOR.search(text)
+        return _labelmap(text) if is_labelmap else ClassList(class_names(text))
 
 
 def _labelmap(text: str) -> ClassList:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from plor_ros.errors import InputError, naming
 from plor_ros.io.classes import check_class_names
-from plor_ros.io.listing import child, composed, list_files, visible
+from plor_ros.io.listing import SPLITS, child, composed, list_files, visible
 
 _LAYOUT = "a folder of images for each class is needed, such as kitchen/ and corridor/"
 
@@ -17,7 +17,7 @@ class ClassFolders:
         folders = [path for path in visible(root) if path.is_dir()]
         if child(root, "images") and child(root, "masks"):
             raise InputError(f"{root}: these are masks for `plor train`, and {_LAYOUT}")
-        if (split := child(root, "train")) and child(root, "test", "val", "valid", "validation"):
+        if (split := child(root, "train")) and child(root, *SPLITS[1:]):
             raise InputError(f"{root}: it holds whole splits: name one, such as {split}")
         images = {folder: list_files(folder, nested=True) for folder in folders}
         found = {folder: paths for folder, paths in images.items() if paths}

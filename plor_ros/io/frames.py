@@ -10,12 +10,13 @@ import cv2
 
 from plor_ros.errors import InputError, naming
 from plor_ros.io.images import read_image
-from plor_ros.io.listing import IMAGE_SUFFIXES, by_name, image_folder, is_bag, list_files
-from plor_ros.io.sources import Frame, FrameSource, Pending
+from plor_ros.io.listing import IMAGE_SUFFIXES, by_name, image_folder, is_bag, list_files, visible
+from plor_ros.io.sources import Frame, FrameSource, Pending, some_of
 from plor_ros.limits import check_frame_size
 
 _WEBCAM = re.compile(r"(?:/dev/video)?([0-9]{1,3})")
 _FFMPEG_QUIET = "-8"
+_TEXT_CODEC = int.from_bytes(b"ansi", "little")
 
 
 def open_frames(source: str | Path, topic: str | None = None) -> FrameSource:
@@ -35,9 +36,12 @@ def open_frames(source: str | Path, topic: str | None = None) -> FrameSource:
     if webcam:
         return Video(f"/dev/video{webcam[1]}", live=True)
     if path.is_dir():
-        paths = list_files(image_folder(path))
+        folder = image_folder(path)
+        paths = list_files(folder)
         if not paths:
-            raise InputError(f"{path}: the folder holds no images")
+            others = some_of([entry.name for entry in visible(folder)])
+            advice = f", only {others}: pass one folder of images, video or bag" if others else ""
+            raise InputError(f"{folder}: the folder holds no images{advice}")
         return ImageFiles(str(path), paths)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageFiles(str(path), [path])
@@ -49,11 +53,10 @@ class ImageFiles(FrameSource):
         self.name = name
         self.files = paths
         self.count = len(paths)
-        self._paths = by_name(paths, paths[0].parent)
+        by_name(paths, paths[0].parent)  # refuses two of one name
 
     def pending(self) -> Iterator[Pending]:
-        for name, path in self._paths.items():
-            yield Pending(name, partial(self._load, path))
+        return (Pending(path.stem, partial(self._load, path)) for path in self.files)
 
     @staticmethod
     def _load(path: Path) -> Frame:
@@ -102,7 +105,8 @@ class Video(FrameSource):
         backend = cv2.CAP_V4L2 if self.live else cv2.CAP_FFMPEG
         capture = cv2.VideoCapture(video_address(Path(self.name)), backend)
         with naming(self.name):
-            if not capture.isOpened():
+            # FFmpeg plays a text file as a film of a terminal.
+            if not capture.isOpened() or capture.get(cv2.CAP_PROP_FOURCC) == _TEXT_CODEC:
                 raise InputError(
                     "cannot open the camera" if self.live else "not a readable image, video or bag"
                 )

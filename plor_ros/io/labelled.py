@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from plor_ros.errors import InputError
 from plor_ros.io.exports.export import LabelledFiles, LabelledFrames
-from plor_ros.io.exports.formats import read_export
+from plor_ros.io.exports.formats import JSON_SUFFIXES, read_export
 from plor_ros.io.frames import open_frames
-from plor_ros.io.listing import is_bag, visible
+from plor_ros.io.listing import SPLITS, child, image_folder, is_bag, list_files, visible
 from plor_ros.io.sources import FrameSource, LabelledSource
 from plor_ros.io.store.database import is_store
 from plor_ros.io.store.source import StoredFrames
@@ -54,10 +54,23 @@ def open_data(path: Path, options: DataOptions = _DEFAULTS) -> LabelledSource | 
         raise InputError(f"{path}: only a bag has topics, and this is not one")
     if export:
         return LabelledFiles(export)
-    for part in visible(path) if path.is_dir() else []:
-        if part.is_dir() and part.name.lower() in ("train", "test", "val", "valid"):
-            raise InputError(f"{path}: it holds several splits: pass one, such as {part}")
+    if path.is_dir() and (split := child(path, *SPLITS)) and split.is_dir():
+        raise InputError(f"{path}: it holds several splits: pass one, such as {split}")
+    if has_class_folders(path):
+        raise InputError(
+            f"{path}: it has only folders of images, as `plor categorize` takes them: pass {_FORMATS}"
+        )
     return open_frames(path)
+
+
+def has_class_folders(path: Path) -> bool:
+    """Say whether a folder has several subfolders of images, and no other kind of data."""
+    if not path.is_dir() or is_store(path) or is_bag(path) or child(path, *SPLITS):
+        return False
+    if list_files(image_folder(path)) or list_files(path, JSON_SUFFIXES, nested=True):
+        return False
+    filled = [part for part in visible(path) if part.is_dir() and list_files(part)]
+    return len(filled) > 1 and read_export(path) is None
 
 
 def _open_bag(path: Path, options: DataOptions) -> LabelledSource | FrameSource:

@@ -9,8 +9,9 @@ from pathlib import Path
 from plor_ros.errors import InputError, naming
 
 IMAGE_SUFFIXES = frozenset(
-    {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+    {".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
+SPLITS = ("train", "test", "val", "valid", "validation")
 _ROS2_FILE = re.compile(r".*\.(mcap|db3)(\.zstd)?", re.IGNORECASE)
 _ROS1_FILE = re.compile(r".*\.bag(\.active)?", re.IGNORECASE)
 

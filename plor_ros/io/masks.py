@@ -13,19 +13,31 @@ from plor_ros.limits import UNKNOWN
 
 _VOC_VOID = (224, 224, 192)
 _MOST_COLORS = 4096
+_STATE_COLORS = "labelmap.txt gives each class's colour, as `name:red,green,blue`"
 
 
-def decode_mask(content: bytes, classes: ClassList | None) -> np.ndarray:
-    """Return a mask as (H, W) uint8 ids. With no classes, they are left to the caller to check."""
+def decode_mask(
+    content: bytes, classes: ClassList | None, palette_ids: dict[Color, int] | None = None
+) -> np.ndarray:
+    """Return a mask as (H, W) uint8 ids. With no classes, they are left to the caller to check.
+
+    `palette_ids` gathers the index of each colour over a set's masks, which must agree.
+    """
     with opened_image(content) as stored:
-        if stored.format in ("JPEG", "MPO"):
-            raise InputError("the mask is a JPEG, whose compression changes ids: save it as PNG")
+        if lossy := _lossy_format(stored, content):
+            raise InputError(
+                f"the mask is a {lossy}, whose compression changes ids: save it as PNG"
+            )
         picture = ImageOps.exif_transpose(stored) if "exif" in stored.info else stored
         assert picture is not None
-        if picture.mode in ("1", "L", "I", "I;16", "I;16B"):
+        if _shows_stated_greys(picture, classes):
+            mask = _from_colors(picture, classes)
+        elif picture.mode in ("1", "L", "I", "I;16", "I;16B"):
             mask = _grey_levels(np.array(picture))
         elif picture.mode == "P" and _is_indexed(picture, classes):
             mask = np.array(picture)
+            if palette_ids is not None:
+                _check_palette(picture, palette_ids)
         elif picture.mode in ("P", "LA", "RGB", "RGBA"):
             mask = _from_colors(picture, classes)
         else:
@@ -66,6 +78,32 @@ def voc_color(class_id: int) -> Color:
     return red, green, blue
 
 
+def _lossy_format(stored: Image.Image, content: bytes) -> str | None:
+    if stored.format in ("JPEG", "MPO") or "jpeg" in str(stored.info.get("compression")):
+        return "JPEG"
+    return "lossy WebP" if stored.format == "WEBP" and b"VP8L" not in content else None
+
+
+def _shows_stated_greys(picture: Image.Image, classes: ClassList | None) -> bool:
+    """Say whether grey levels cannot be ids, and are all colours of classes, such as white."""
+    if picture.mode not in ("1", "L") or not (classes and classes.colors):
+        return False
+    levels = np.flatnonzero(picture.convert("L").histogram()).tolist()
+    return levels[-1] >= len(classes.names) and all((x, x, x) in classes.colors for x in levels)
+
+
+def _check_palette(picture: Image.Image, palette_ids: dict[Color, int]) -> None:
+    """Paint programs and optimisers number each file's colours afresh, so those are not ids."""
+    palette = list(map(tuple, np.reshape(picture.getpalette() or [], (-1, 3)).tolist()))
+    for index in np.flatnonzero(picture.histogram()[: len(palette)]).tolist():
+        color = palette[index]
+        if palette.count(color) == 1 and palette_ids.setdefault(color, index) != index:
+            raise InputError(
+                f"the colour {color} is id {index} here, and {palette_ids[color]} in another "
+                f"mask: {_STATE_COLORS}"
+            )
+
+
 def _grey_levels(levels: np.ndarray) -> np.ndarray:
     if levels.dtype in (np.uint8, bool):
         return levels.astype(np.uint8, copy=False)
@@ -98,8 +136,7 @@ def _from_colors(picture: Image.Image, classes: ClassList | None) -> np.ndarray:
             len(set(color)) > 1 for color in painted
         ):
             raise InputError(
-                f"the mask has the colour {strangers[-1]}, which no class has: labelmap.txt gives "
-                "each class's colour, as `name:red,green,blue`"
+                f"the mask has the colour {strangers[-1]}, which no class has: {_STATE_COLORS}"
             )
         ids = {color: color[0] for color in painted}
     elif shared := [color for color in painted if list(known).count(color) > 1]:

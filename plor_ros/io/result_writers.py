@@ -18,6 +18,7 @@ from plor_ros.io.frames import video_address
 from plor_ros.io.images import encode_jpeg, encode_png
 from plor_ros.io.model_file import Model
 from plor_ros.io.outputs import Staging, check_output_file
+from plor_ros.io.result_folder import ResultFolder
 from plor_ros.io.sources import DEFAULT_RATE, Frame, Source
 from plor_ros.vision.boxes import Detection
 from plor_ros.vision.drawing import Palette
@@ -59,36 +60,23 @@ class Writer(NamedTuple):
 def mask_files(folder: Path, job: Job) -> Iterator[Writer]:
     """Write masks/NAME.png, overlays/NAME.jpg, boxes/NAME.json and classes.txt."""
     palette = Palette(job.model.colors)
-    # Only our own earlier output may be replaced: other masks are somebody's labels.
-    is_ours = (folder / "overlays").is_dir() and not (folder / "images").exists()
-    inputs = {path.resolve() for path in job.inputs}
-
-    def write(name: str, content: bytes) -> None:
-        target = folder / name
-        if target.exists():
-            if target.resolve() in inputs or target.is_dir():
-                raise InputError(f"{target}: the output would overwrite an input")
-            if not is_ours and target.read_bytes() != content:
-                raise InputError(f"{target}: the output would overwrite labels: use another folder")
-        staging.write(name, content)
 
     def prepare(result: Segmented) -> None:
         frame, labels = result.frame, result.labels
-        write(f"masks/{frame.name}.png", encode_png(labels))
+        files.write(f"masks/{frame.name}.png", encode_png(labels))
         if job.overlays and max(labels.shape) <= _LONGEST_JPEG_SIDE:
-            write(f"overlays/{frame.name}.jpg", encode_jpeg(result.overlay(palette)))
+            files.write(f"overlays/{frame.name}.jpg", encode_jpeg(result.overlay(palette)))
         if job.boxes:
             boxes = [
                 {"class": box.name, "score": round(box.score, 4), "box": box.box, "area": box.area}
                 for box in result.boxes
             ]
-            write(f"boxes/{frame.name}.json", json.dumps(boxes).encode())
+            files.write(f"boxes/{frame.name}.json", json.dumps(boxes).encode())
 
     with Staging(folder) as staging:
-        write("classes.txt", "".join(f"{name}\n" for name in job.model.classes).encode())
+        files = ResultFolder(staging, job.inputs, job.model.classes)
         yield Writer(prepare)
-        staging.publish_all()
-        (folder / "overlays").mkdir(exist_ok=True)
+        files.publish()
 
 
 @contextmanager

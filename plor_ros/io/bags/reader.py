@@ -4,6 +4,7 @@ Each storage file is opened by itself, so a lone file, a split bag, and a bag wh
 wrote metadata.yaml all read the same way.
 """
 
+import re
 import shutil
 import struct
 import tempfile
@@ -25,6 +26,9 @@ from plor_ros.io.bags.salvage_sqlite import has_write_ahead_log, scan_sqlite
 from plor_ros.io.bags.types import typestore
 from plor_ros.io.listing import bag_files
 from plor_ros.io.sources import some_of
+
+_METADATA = "metadata.yaml"
+_SPLIT = re.compile(r"(?<=_)[0-9]+(?=\.\w+$)")  # a file's number in its bag
 
 
 class Topic(NamedTuple):
@@ -72,15 +76,23 @@ _STORAGES = {
 class Bag:
     def __init__(self, path: Path) -> None:
         self.name = str(path)
-        self.files = bag_files(path)
+        found, listed_files = bag_files(path), _listed_files(path)
+        present = {_plain(file.name) for file in found}
+        self._missing = [name for name in listed_files if _plain(name) not in present]
+        # A converted copy, or an output, may lie in a whole bag's folder.
+        stems = {_SPLIT.sub("", _plain(name)) for name in listed_files}
+        whole = bool(stems) and not self._missing
+        self._strays = [
+            f.name for f in found if whole and _SPLIT.sub("", _plain(f.name)) not in stems
+        ]
+        self.files = [*found, path / _METADATA] if path.is_dir() else found
         resources = ExitStack()
         weakref.finalize(self, resources.close)
         scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="plor-bag-")))
         self._parts = []
-        for index, file in enumerate(self.files):
+        for index, file in enumerate(file for file in found if file.name not in self._strays):
             with naming(file):
                 self._parts.append(_Part(file, scratch / str(index), resources))
-        self._missing = _missing_files(path)
 
         counts = sum((part.counts for part in self._parts), Counter[tuple[str, str]]())
         listed = sorted(
@@ -107,6 +119,10 @@ class Bag:
         ]
         if self._missing:
             notes.append(f"{self.name}: files of the bag are missing ({some_of(self._missing)})")
+        if self._strays:
+            notes.append(
+                f"{self.name}: left out what {_METADATA} does not list ({some_of(self._strays)})"
+            )
         return notes
 
 
@@ -191,15 +207,13 @@ def _head(file: Path) -> bytes:
         return stream.read(16)
 
 
-def _missing_files(bag: Path) -> list[str]:
-    """Return the files that a bag's metadata lists and its folder lacks."""
+def _listed_files(bag: Path) -> list[str]:
     try:
-        metadata = YAML(typ="safe").load(bag / "metadata.yaml")["rosbag2_bagfile_information"]
-        names = [Path(name).name for name in metadata["relative_file_paths"]]
+        metadata = YAML(typ="safe").load(bag / _METADATA)["rosbag2_bagfile_information"]
+        return [Path(name).name for name in metadata["relative_file_paths"]]
     except (OSError, YAMLError, KeyError, TypeError):
         return []
-    return [
-        name
-        for name in names
-        if not (bag / name.removesuffix(".zstd")).exists() and not (bag / name).exists()
-    ]
+
+
+def _plain(name: str) -> str:
+    return name.removesuffix(".zstd")

@@ -10,8 +10,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from plor_ros.errors import InputError, naming
-from plor_ros.io.class_files import BACKGROUND, plain_name
-from plor_ros.io.classes import check_class_names
+from plor_ros.io.class_files import background_first, plain_name
 from plor_ros.io.exports.export import Export, Label, checked_points, well_formed
 from plor_ros.io.exports.linked_images import LinkedImages, stem_of
 from plor_ros.io.sources import counted
@@ -23,9 +22,12 @@ _PACKED_RUNS = re.compile(r"([P-o]{0,6}[0-O])+")  # five bits a letter; P to o m
 @well_formed("COCO")
 def read_coco(path: Path, content: dict[str, Any]) -> Export:
     names = {category["id"]: plain_name(category["name"]) for category in content["categories"]}
-    background = next((name for name in names.values() if name.lower() == BACKGROUND), BACKGROUND)
-    classes = tuple(dict.fromkeys([background, *names.values()]))
-    check_class_names(classes)
+    classes = background_first(list(names.values()))
+    for listed, key in ((content["categories"], "name"), (content["images"], "file_name")):
+        owners: dict[Any, str] = {}
+        for entry in listed:
+            if owners.setdefault(entry["id"], entry[key]) != entry[key]:
+                raise InputError(f"{owners[entry['id']]} and {entry[key]} have the same id")
 
     shapes = defaultdict(list)
     for shape in content["annotations"]:
@@ -34,7 +36,7 @@ def read_coco(path: Path, content: dict[str, Any]) -> Export:
                 f"an annotation has category {shape['category_id']}, which is not listed"
             )
         shapes[shape["image_id"]].append((classes.index(names[shape["category_id"]]), shape))
-    boxes = sum(not shape.get("segmentation") for shape in content["annotations"])
+    boxes = sum(not _has_outline(shape) for shape in content["annotations"])
     if boxes == len(content["annotations"]):
         raise InputError("it has no polygons or masks, and boxes do not say which pixels are whose")
     if strays := shapes.keys() - {image["id"] for image in content["images"]}:
@@ -59,6 +61,10 @@ def read_coco(path: Path, content: dict[str, Any]) -> Export:
     return Export("COCO", path, classes, labels, notes=notes)
 
 
+def _has_outline(shape: dict[str, Any]) -> bool:
+    return bool(shape.get("segmentation")) and shape["segmentation"] != [[]]
+
+
 def _draw(
     image: dict[str, Any], shapes: list[tuple[int, dict[str, Any]]], size: tuple[int, int]
 ) -> np.ndarray:
@@ -70,7 +76,7 @@ def _draw(
         mask = np.zeros((height, width), np.uint8, order="F")
         outlined = []
         for class_id, shape in shapes:
-            if shape.get("segmentation"):
+            if _has_outline(shape):
                 outlined += [
                     (class_id, runs) for runs in _runs(shape["segmentation"], height, width)
                 ]

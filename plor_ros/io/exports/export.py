@@ -14,6 +14,7 @@ import numpy as np
 from plor_ros.errors import InputError, naming
 from plor_ros.io.class_files import read_text
 from plor_ros.io.images import decode_image, opened_image
+from plor_ros.io.listing import composed
 from plor_ros.io.masks import check_size
 from plor_ros.io.sources import Frame, FrameSource, LabelledSource, Pending, counted, some_of
 
@@ -64,6 +65,11 @@ class LabelledFiles(LabelledSource):
         self._orphans = [x.name for x in export.labels if not (x.image or x.embedded_image)]
         if not self._labels:
             raise InputError(f"{self.name}: no label has its image ({some_of(self._orphans)})")
+        labelled: dict[Path, Label] = {}
+        for label in self._labels:
+            if label.image and labelled.setdefault(label.image, label) is not label:
+                sources = dict.fromkeys(x.file.name for x in (labelled[label.image], label))
+                raise InputError(f"{label.image}: it has two labels, in {' and '.join(sources)}")
         self.count = self._length = len(self._labels)
         self.unpaired_images = len(export.unlabelled_images)
         self.unpaired_labels = len(self._orphans)
@@ -117,7 +123,7 @@ class LabelledFrames(LabelledSource):
     def _key(name: str) -> str:
         """Some tools add to a file's name, so a stamp counts wherever it stands."""
         stamp = _STAMP.search(name)
-        return stamp[0] if stamp else name.rpartition("/")[2]
+        return stamp[0] if stamp else composed(name.rpartition("/")[2])
 
     def pending(self) -> Iterator[Pending]:
         unused, total = dict(self._labels), 0

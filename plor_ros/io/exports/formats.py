@@ -1,5 +1,6 @@
 """Recognise the format of labels from their files."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from plor_ros.io.exports.mask_folders import read_mask_folder
 from plor_ros.io.listing import child, list_files, visible
 from plor_ros.io.sources import some_of
 
-_JSON = frozenset({".json"})
+JSON_SUFFIXES = frozenset({".json"})
 
 
 def read_export(path: Path, class_file: Path | None = None) -> Export | None:
@@ -19,14 +20,14 @@ def read_export(path: Path, class_file: Path | None = None) -> Export | None:
         return read_mask_folder(path, class_file) or _read_folder(path, class_file)
     with naming(path):
         path.stat()
-    suffix, ancestors = path.suffix.lower(), path.absolute().parents
+    suffix, ancestors = path.suffix.lower(), Path(os.path.abspath(path)).parents
     if suffix == ".zip":
         raise InputError(f"{path}: unzip it, and pass the folder")
-    if suffix == ".txt" and path.absolute().parent.parent.name == "ImageSets":
+    if suffix == ".txt" and ancestors[0].parent.name.lower() == "imagesets":
         return read_mask_folder(ancestors[2], class_file, split=path)
     if suffix != ".json":
         return None
-    if export := _read_json_files(path, [path]):
+    if export := _read_json_files(path, [path], class_file):
         return export
     raise InputError(f"{path}: neither a COCO nor a LabelMe file")
 
@@ -34,8 +35,9 @@ def read_export(path: Path, class_file: Path | None = None) -> Export | None:
 def _read_folder(folder: Path, class_file: Path | None) -> Export | None:
     # Labels for the frames of `plor extract` are often saved beside them, in images/.
     homes = [folder, child(folder, "annotations"), child(folder, "labels"), child(folder, "images")]
-    files = [file for home in homes if home and home.is_dir() for file in list_files(home, _JSON)]
-    if export := _read_json_files(folder, files):
+    folders = [home for home in homes if home and home.is_dir()]
+    files = [file for home in folders for file in list_files(home, JSON_SUFFIXES)]
+    if export := _read_json_files(folder, files, class_file):
         return export
     if child(folder, "Annotations") and child(folder, "JPEGImages"):
         raise InputError(f"{folder}: this Pascal VOC export has no SegmentationClass, only boxes")
@@ -47,7 +49,7 @@ def _read_folder(folder: Path, class_file: Path | None) -> Export | None:
     return None
 
 
-def _read_json_files(path: Path, files: list[Path]) -> Export | None:
+def _read_json_files(path: Path, files: list[Path], class_file: Path | None) -> Export | None:
     labelme, coco = [], []
     for file in files:
         with naming(file):
@@ -59,6 +61,8 @@ def _read_json_files(path: Path, files: list[Path]) -> Export | None:
     if len(coco) + bool(labelme) > 1:
         names = [file.name for file, _ in coco] + [file.name for file in labelme[:1]]
         raise InputError(f"{path}: several sets of labels; pass one file ({some_of(names)})")
+    if class_file and (coco or labelme):
+        raise InputError(f"{path}: it names its own classes, and --classes is only for masks")
     if coco:
         from plor_ros.io.exports.coco import read_coco  # only COCO needs pycocotools
 

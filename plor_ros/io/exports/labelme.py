@@ -13,12 +13,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from plor_ros.errors import InputError, naming
-from plor_ros.io.class_files import BACKGROUND, IGNORED, plain_name
+from plor_ros.io.class_files import IGNORED, background_first, plain_name
 from plor_ros.io.classes import check_class_names
 from plor_ros.io.exports.export import Export, Label, checked_points, read_json, well_formed
 from plor_ros.io.exports.linked_images import LinkedImages, stem_of
 from plor_ros.io.images import opened_image
-from plor_ros.io.listing import image_folder, list_files
+from plor_ros.io.listing import composed, image_folder, list_files
 from plor_ros.limits import UNKNOWN, check_frame_size
 
 _LINE_WIDTH = 10
@@ -27,28 +27,38 @@ _POINT_RADIUS = 5
 
 def read_labelme(path: Path, files: list[Path]) -> Export:
     """Read `files`, which are the one at `path` or those in that folder."""
-    images = LinkedImages(path if path.is_dir() else path.parent)
+    root = path if path.is_dir() else path.parent
+    images, pictures = LinkedImages(root), list_files(image_folder(root))
+    beside = {composed(picture.stem): picture for picture in pictures}
     names, found = set(), []
     for file in files:
         with naming(file), well_formed("LabelMe"):
             content = read_json(file)
-            names |= {plain_name(shape["label"]) for shape in content["shapes"]}
+            own = {plain_name(shape["label"]) for shape in content["shapes"]}
+            check_class_names(sorted(own))
+            names |= own
             link = content.get("imagePath") or ""
             image = images.find(link, file) if link else None
+            name = stem_of(link) or file.stem
+            # Renaming an image and its file does not change the name inside.
+            twin = beside.get(composed(file.stem))
+            if twin and composed(file.stem) != stem_of(link):
+                if image:
+                    raise InputError(
+                        f"its imagePath is {link}, yet it is named after {twin.name}: correct one"
+                    )
+                name, image = composed(file.stem), twin
             embedded = partial(_embedded_image, file) if content.get("imageData") else None
-            found.append((stem_of(link) or file.stem, file, image, embedded))
-    classes = (BACKGROUND, *sorted(names - {BACKGROUND, IGNORED}))
+            found.append((name, file, image, embedded))
     with naming(path):
-        check_class_names(classes)
+        classes = background_first(sorted(names - {IGNORED}))
     labels = [
         Label(name, file, partial(_draw, file, classes), image, embedded)
         for name, file, image, embedded in found
     ]
     used = {label.image for label in labels}
-    beside = list_files(image_folder(path)) if path.is_dir() else []
-    return Export(
-        "LabelMe", path, classes, labels, [image for image in beside if image not in used]
-    )
+    unused = [picture for picture in pictures if path.is_dir() and picture not in used]
+    return Export("LabelMe", path, classes, labels, unused)
 
 
 @well_formed("LabelMe")

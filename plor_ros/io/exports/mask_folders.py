@@ -8,6 +8,7 @@ import numpy as np
 
 from plor_ros.errors import InputError, naming
 from plor_ros.io.class_files import BACKGROUND, ClassList, read_classes, read_text
+from plor_ros.io.classes import Color
 from plor_ros.io.exports.export import Export, Label
 from plor_ros.io.listing import by_name, child, composed, image_folder, list_files
 from plor_ros.io.masks import decode_mask
@@ -36,7 +37,8 @@ def read_mask_folder(
     images = by_name(list_files(pictures, nested=pictures != root), pictures)
     if split:
         with naming(split):
-            chosen = {composed(line.strip()) for line in read_text(split).split("\n")} - {""}
+            lines = read_text(split).replace("\\", "/").split("\n")
+        chosen = {composed(line.strip()) for line in lines} - {""}
         if not chosen:
             raise InputError(f"{split}: it lists no image")
         if missing := sorted(chosen - masks.keys()):
@@ -47,7 +49,7 @@ def read_mask_folder(
     class_file = class_file or child(root, *_CLASS_FILES)
     if class_file or is_voc:
         classes = read_classes(class_file) if class_file else ClassList(tuple(_VOC_CLASSES.split()))
-        names, draw = classes.names, partial(_read, classes)
+        names, draw = classes.names, partial(_read, classes, {})
     else:
         names, draw = (
             (BACKGROUND, "object"),
@@ -66,8 +68,10 @@ def read_mask_folder(
     )
 
 
-def _read(classes: ClassList, path: Path, shape: tuple[int, int]) -> np.ndarray:
-    return decode_mask(path.read_bytes(), classes)
+def _read(
+    classes: ClassList, palette_ids: dict[Color, int], path: Path, shape: tuple[int, int]
+) -> np.ndarray:
+    return decode_mask(path.read_bytes(), classes, palette_ids)
 
 
 def _object_value(masks: list[Path]) -> int:
