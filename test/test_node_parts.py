@@ -1,5 +1,6 @@
 """What the nodes decide, without ROS."""
 
+import queue
 import subprocess
 import sys
 import threading
@@ -97,6 +98,18 @@ def test_only_the_newest_job_runs_and_keys_take_turns():
     worker.close()
     assert displaced == [False, False, True, True]
     assert done == [("rear", 2), ("front", 2)]
+
+
+def test_keys_run_side_by_side_but_each_in_order():
+    worker, release, done = NewestWins("worker", threads=2), threading.Event(), queue.Queue()
+    worker.submit(lambda: (done.put("front 1"), release.wait()), key="front")
+    assert done.get(timeout=10) == "front 1"
+    worker.submit(lambda: done.put("front 2"), key="front")
+    worker.submit(lambda: done.put("rear"), key="rear")
+    assert done.get(timeout=10) == "rear" and done.empty()
+    release.set()
+    assert done.get(timeout=10) == "front 2"
+    worker.close()
 
 
 def test_a_worker_that_dies_ends_the_process_with_status_1(tmp_path):

@@ -1,6 +1,7 @@
 """segmenter_node: camera frames in, label images out."""
 
 import contextlib
+import threading
 import traceback
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -24,7 +25,8 @@ from plor_ros.nodes.obstacles import DRIVABLE, MOUNT_SETTINGS, mount_settings
 from plor_ros.nodes.outputs import HEALTH_SETTINGS, SegmentationOutputs
 from plor_ros.nodes.settings import Setting, Settings
 from plor_ros.nodes.stream import STREAM_SETTINGS, CameraStream
-from plor_ros.vision.workers import MAX_THREADS
+from plor_ros.segmenter import Segmenter
+from plor_ros.vision.workers import MAX_THREADS, available_cores
 
 SETTINGS = (
     Setting("model", "", "The model file. Empty: follow segmentation/model.", live=True),
@@ -72,6 +74,9 @@ class SegmenterNode(LifecycleNode):
         self._cameras = camera_names(self._settings)
         for camera in self._cameras:
             self._settings.declare(mount_settings(camera))
+        cores = available_cores() // self._settings["threads"]
+        self._lanes = max(min(len(self._cameras), cores), 1)  # frames that are labelled at once
+        self._lane = threading.local()
         self._class_info = ClassInfo(self)
         publish_diagnostics(self, self._reports)
         if self._settings["autostart"]:
@@ -126,7 +131,7 @@ class SegmenterNode(LifecycleNode):
         self._models.start(self._settings["model"], self._settings["follow_trainer"])
 
     def _activate(self) -> None:
-        worker = NewestWins("segmenter")
+        worker = NewestWins("segmenter", self._lanes)
         self._while_active.callback(worker.close)
         self._while_active.callback(self._streams.clear)
         for camera, outputs in self._outputs.items():
@@ -148,9 +153,18 @@ class SegmenterNode(LifecycleNode):
         model = self._models and self._models.current
         if not model:
             return False
-        result = model.segmenter.segment(frame, self._settings["min_confidence"])
+        result = self._segmenter_of(model).segment(frame, self._settings["min_confidence"])
         outputs.publish(header, frame, result, model)
         return True
+
+    def _segmenter_of(self, model: RunningModel) -> Segmenter:
+        """Calls to one Segmenter take turns, so with several lanes each has its own."""
+        if self._lanes == 1:
+            return model.segmenter
+        if getattr(self._lane, "model", None) is not model:
+            self._lane.segmenter = Segmenter(model.segmenter.model, self._settings["threads"])
+            self._lane.model = model
+        return self._lane.segmenter
 
     def _announce(self, model: RunningModel) -> None:
         self._class_info.publish(model, self._settings["min_confidence"])
