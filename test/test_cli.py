@@ -256,6 +256,10 @@ def test_bad_input_gets_one_line(paper_model, folder, tmp_path):
     assert "absent: No such file" in refusal("evaluate", paper_model, tmp_path / "absent")
     assert "cut.plor: not a folder" in refusal("segment", paper_model, folder, "-o", cut)
     assert "pass a folder" in refusal("segment", paper_model, folder, "-o", tmp_path / "a.png")
+    assert "pass a folder" in refusal("segment", paper_model, folder, "-o", tmp_path / "a.webm")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(empty)
+        assert "a name of its own" in refusal("pack", folder, "-o", ".")
     assert "required: -o" in refusal("train", folder)
     for mask in (folder / "masks").iterdir():
         cv2.imwrite(str(mask), np.ones((180, 240), np.uint8))

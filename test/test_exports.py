@@ -85,6 +85,12 @@ def test_binary_masks_need_no_classes(folder, inside):
     assert np.array_equal(only_mask(folder), MASK == 1)
 
 
+def test_a_set_of_only_background_is_fine_where_it_cannot_be_a_misreading(folder):
+    (folder / "classes.txt").unlink()
+    Image.fromarray(0 * MASK).save(folder / "masks/scene0.png")
+    assert "2400 100.0" in " ".join(succeeds("info", folder).out.split())
+
+
 def test_binary_masks_with_classes_are_named_as_such(folder):
     Image.fromarray((MASK == 1) * np.uint8(255)).save(folder / "masks/scene0.png")
     assert "binary" in refusal("info", folder)

@@ -10,6 +10,8 @@ from plor_ros.cli import options
 from plor_ros.errors import InputError
 from plor_ros.limits import MIN_BOX_AREA
 
+_OTHER_VIDEOS = {".gif", ".m4v", ".mpeg", ".mpg", ".webm", ".wmv"}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
@@ -62,8 +64,9 @@ def run(arguments: argparse.Namespace) -> None:
     model = Segmenter.load(arguments.model).model
     source = open_frames(arguments.input, arguments.topic)
     output: Path = arguments.output
-    if output.suffix.lower() in IMAGE_SUFFIXES and not (arguments.format or output.is_dir()):
-        raise InputError(f"{output}: pass a folder as -o, which gets masks/ and overlays/")
+    is_unwritable = output.suffix.lower() in IMAGE_SUFFIXES | _OTHER_VIDEOS
+    if is_unwritable and not (arguments.format or output.is_dir()):
+        raise InputError(f"{output}: pass a folder as -o, or NAME.mp4, NAME.avi or NAME.mcap")
     is_video = output.suffix.lower() in result_writers.VIDEO_CODECS
     new_writer = {
         "masks": result_writers.mask_files,

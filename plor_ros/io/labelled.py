@@ -58,7 +58,8 @@ def open_data(path: Path, options: DataOptions = _DEFAULTS) -> LabelledSource | 
         raise InputError(f"{path}: it holds several splits: pass one, such as {split}")
     if has_class_folders(path):
         raise InputError(
-            f"{path}: it has only folders of images, as `plor categorize` takes them: pass {_FORMATS}"
+            f"{path}: it has only folders of images, as `plor categorize` takes them: "
+            f"pass {_FORMATS}"
         )
     return open_frames(path)
 

@@ -60,6 +60,7 @@ class LabelledSource(Source):
 
     kind: str  # the format's name, for people
     classes: tuple[str, ...]
+    may_be_binary = False  # whether masks of 0 and 255 would read as one class and no labels
     unpaired_images = 0
     unpaired_labels = 0
     _length: int | None = None

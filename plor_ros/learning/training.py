@@ -10,6 +10,7 @@ from plor_ros.errors import InputError
 if TYPE_CHECKING:
     from plor_ros.io.examples import LabelledSet
     from plor_ros.io.model_file import Model
+    from plor_ros.io.sources import LabelledSource
 
 Progress = Callable[[str, int, int], None]  # phase, steps done, steps in the phase
 
@@ -69,7 +70,7 @@ def check_two_classes(data: "LabelledSet", pixel_counts: Sequence[int]) -> None:
     raise InputError(f"{data.name}: {found}, and two classes are needed{advice}")
 
 
-def check_not_binary(data: "LabelledSet", pixel_counts: Sequence[int]) -> None:
+def check_not_binary(data: "LabelledSource", pixel_counts: Sequence[int]) -> None:
     """Refuse a set that labels only class 0, which is how binary masks read with a classes.txt."""
-    if not any(pixel_counts[1:]):
+    if data.may_be_binary and not any(pixel_counts[1:]):
         check_two_classes(data, pixel_counts)

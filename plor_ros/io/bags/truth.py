@@ -55,6 +55,7 @@ def recorded_classes(bag: Bag, topic: str) -> tuple[str, ...] | None:
 
 class LabelledBag(LabelledSource):
     kind = "bag"
+    may_be_binary = True
 
     def __init__(self, bag: Bag, camera: str | None, truth: str, classes: Path | None) -> None:
         self.camera = BagFrames(bag, camera, truth)

@@ -147,6 +147,8 @@ def new_bag(path: Path) -> Iterator[BagWriter]:
     """
     if path.is_symlink() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
         raise InputError(f"{path}: it already exists, and a bag is never overwritten")
+    if not path.name:
+        raise InputError(f"{path}: give the bag a name of its own")
     suffix = path.suffix.lower()
     with Staging(path.parent) as staging, tempfile.TemporaryDirectory() as scratch:
         # rosbags takes "#" or "%" in a path for part of a URI.

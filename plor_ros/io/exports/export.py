@@ -47,6 +47,7 @@ class Export:
     unlabelled_images: list[Path] = field(default_factory=list)
     other_files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    may_be_binary: bool = False
 
     @property
     def files(self) -> list[Path]:
@@ -59,7 +60,7 @@ class LabelledFiles(LabelledSource):
 
     def __init__(self, export: Export) -> None:
         self.name, self.kind, self.classes = str(export.path), export.kind, export.classes
-        self.files = export.files
+        self.files, self.may_be_binary = export.files, export.may_be_binary
         self._export = export
         self._labels = [label for label in export.labels if label.image or label.embedded_image]
         self._orphans = [x.name for x in export.labels if not (x.image or x.embedded_image)]
@@ -110,6 +111,7 @@ class LabelledFrames(LabelledSource):
     def __init__(self, source: FrameSource, export: Export) -> None:
         self.name, self.kind, self.classes = source.name, export.kind, export.classes
         self.files = [*source.files, *export.files]
+        self.may_be_binary = export.may_be_binary
         self.count, self.rate = len(export.labels), source.rate
         self._source, self._export = source, export
         self._orphans: list[str] = []

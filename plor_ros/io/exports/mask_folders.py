@@ -65,6 +65,7 @@ def read_mask_folder(
         notes=[f"{root}: no labelmap.txt, so the classes are Pascal VOC's"]
         if is_voc and not class_file
         else [],
+        may_be_binary=bool(class_file or is_voc),
     )
 
 
