@@ -4,8 +4,10 @@ import numpy as np
 
 from plor_ros.io.classes import default_colors
 from plor_ros.io.model_file import SEGMENTATION, Model
+from plor_ros.learning.robot.calibrate import SURPRISE_TREES
 from plor_ros.learning.robot.candidates import draw_reads
 from plor_ros.learning.robot.train import PLANS, UNIT
+from plor_ros.vision.robot.calibration import Calibration
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.pyramid import plane_count
@@ -29,6 +31,9 @@ def stand_in_model(classes: int = 11) -> Model:
             weights[0] = rng.integers(0, MAX_WEIGHT, (4, classes)).repeat(LEAVES // 4, axis=0)
             forest.votes = Votes(packed_table(weights), UNIT)
         stages.append(forest)
-    settings, arrays = RobotModel(_SIZE, np.zeros(classes, np.float32), stages).to_file()
+    zeros = np.zeros(classes, np.float32)
+    surprise = stages[0].subset(np.arange(SURPRISE_TREES))
+    calibration = Calibration(surprise, np.zeros((classes, 2), np.float32), zeros)
+    settings, arrays = RobotModel(_SIZE, zeros, stages, calibration=calibration).to_file()
     names = tuple(f"class{number}" for number in range(classes))
     return Model(SEGMENTATION, "robot", names, default_colors(classes), settings, arrays)
