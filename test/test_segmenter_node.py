@@ -184,7 +184,7 @@ def test_max_rate_thins_the_frames(running, camera, offline):
     assert not running.masks
 
 
-def test_the_model_topic_counts_only_when_followed(running, camera, offline, other, paper_model):
+def test_the_model_topic_counts_only_when_followed(running, camera, offline, other):
     def publish(content):
         trainer.publish(UInt8MultiArray(data=byte_field(content)))
 
@@ -200,7 +200,7 @@ def test_the_model_topic_counts_only_when_followed(running, camera, offline, oth
     running.diagnostic("segmenter", lambda status: status["message"].startswith("refused"))
     assert_runs(running, camera, other)
 
-    assert running.set_parameters("segmenter", follow_trainer=False, model=paper_model).successful
+    assert running.set_parameters("segmenter", follow_trainer=False).successful
     assert_runs(running, camera, offline)
     running.node.destroy_publisher(trainer)
 

@@ -1,5 +1,7 @@
 """trainer_node with real segmenters, over DDS."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rclpy
@@ -14,6 +16,7 @@ from synthetic import CLASSES
 from visualization_msgs.msg import ImageMarker
 
 from plor_ros.io.encodings import frame_from_message, mask_from_message
+from plor_ros.io.model_file import decode_model, encode_model
 from plor_ros.io.store.versions import checksum
 from plor_ros.learning.live.recent import FrameName, StrokeLabel
 from plor_ros.nodes import qos
@@ -155,6 +158,23 @@ def test_a_replayed_bag_does_not_change_the_store(ros):
     ros.diagnostic("trainer")  # by when the trainer has discovered that publisher
     assert "a replayed bag or a second trainer" in refusal_of(ros, ros.strokes, stroke)
     ros.node.destroy_publisher(status)
+
+
+def test_the_draft_comes_back_after_a_replayed_model(ros):
+    def runs(content):
+        ros.diagnostic("segmenter", lambda status: status["checksum"] == f"{checksum(content):08x}")
+
+    version = ros.statuses.wait(lambda status: not status.activity).version
+    (file,) = ros.store.glob(f"versions/{version:06d}-*")
+    draft = file.read_bytes()
+    recorded = encode_model(replace(decode_model(draft), classes=("a", "b", "c")))
+    player = rclpy.create_node("rosbag2_player", namespace=ros.namespace)
+    models = player.create_publisher(UInt8MultiArray, "segmentation/model", qos.LATCHED)
+    models.publish(UInt8MultiArray(data=byte_field(recorded)))
+    runs(recorded)
+    ros.diagnostic("trainer")  # by when it has discovered the publisher's name
+    player.destroy_node()
+    runs(draft)
 
 
 def test_a_second_trainer_ends_with_one_line(ros):

@@ -54,6 +54,7 @@ class ModelSource:
         self._accepted_file = store / ACCEPTED_FILE if store else None
         self._name = ACCEPTED_TOPIC if store else MODEL_TOPIC
         self._topic: str = node.resolve_topic_name(self._name)
+        self._path = ""
         self._subscription: Subscription | None = None
         self._loader = NewestWins("model loader")
         self._swapping = threading.Lock()
@@ -75,6 +76,9 @@ class ModelSource:
         if refusal:
             self._refuse(refusal)
         self.follow(follow_trainer or not path)
+        if self.current is None:
+            awaited = "is accepted" if self._accepted_file else f"comes on {self._topic}"
+            self._node.get_logger().info(f"no model yet: waiting until one {awaited}")
         preset = self.current.segmenter.model.preset if self.current else "robot"
         if self._subscription and preset == "robot":
             self._loader.submit(self._compile, key="compile")
@@ -86,8 +90,10 @@ class ModelSource:
         self._open(path)
 
     def follow(self, drafts: bool) -> None:
+        """To stop following is to run the file again, so that the last draft steers nothing."""
         if not (drafts or self._accepted_file):
-            self._unsubscribe()
+            if self._subscription is not None:
+                self._open(self._path)
         elif self._subscription is None:
             self._subscription = self._node.create_subscription(
                 UInt8MultiArray, self._name, self._receive, qos.LATCHED
@@ -125,6 +131,7 @@ class ModelSource:
             with naming(file):
                 identity = checksum(file.read_bytes())
         self._unsubscribe()
+        self._path = path
         with self._swapping:
             if path:
                 self._install(segmenter, path, identity)

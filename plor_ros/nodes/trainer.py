@@ -87,6 +87,8 @@ class TrainerNode(Node):
         self._listen(Image, "teach/mask", _mask_from_image)
         self._serve()
         steady_timer(self, 0.25, self._trainer.retry_early_labels)
+        self._replaying = False
+        steady_timer(self, 0.25, self._repeat_draft_after_replay)
         steady_timer(self, 1.0, self._trainer.repeat_status)  # so that its death is noticed
         publish_diagnostics(self, self._reports)
 
@@ -127,20 +129,28 @@ class TrainerNode(Node):
     ) -> None:
         def receive(message: Any) -> None:
             try:
-                self._refuse_replay(topic)
+                if sign := self._sign_of_replay(topic):
+                    raise InputError(sign)
                 self._trainer.teach(read(message))
             except InputError as error:
                 self._trainer.refuse(None if kind is Image else getattr(message, "id", 0), error)
 
         self.create_subscription(kind, topic, receive, qos.MASKS if kind is Image else qos.LABELS)
 
-    def _refuse_replay(self, topic: str) -> None:
+    def _repeat_draft_after_replay(self) -> None:
+        """Or the page would go on showing a recorded model as the draft that Accept keeps."""
+        was_replaying, self._replaying = self._replaying, bool(self._sign_of_replay(MODEL_TOPIC))
+        if was_replaying and not self._replaying:
+            self._trainer.repeat_draft()
+
+    def _sign_of_replay(self, topic: str) -> str:
         publishers = self.get_publishers_info_by_topic(self.resolve_topic_name(topic))
         if any(publisher.node_name.startswith(_BAG_PLAYER) for publisher in publishers):
-            raise InputError(f"a bag is being played on {topic}")
+            return f"a bag is being played on {topic}"
         for own in (STATUS_TOPIC, FRAME_TOPIC):
             if self.count_publishers(self.resolve_topic_name(own)) > 1:
-                raise InputError(f"a replayed bag or a second trainer is publishing {own}")
+                return f"a replayed bag or a second trainer is publishing {own}"
+        return ""
 
     def _dab(self, click: PointStamped) -> StrokeLabel:
         if not self._settings["brush_class"]:

@@ -68,6 +68,13 @@ class History:
                 raise
             self._announce(publish=False)
 
+    def repeat_draft(self) -> None:
+        with self._turn:
+            try:
+                self._announce(publish=True)
+            except StoreError as error:
+                self._status.update(model_fault=str(error))
+
     def roll_back(self, revision: int) -> Version:
         with self._turn:
             history = self._versions.history()

@@ -86,6 +86,9 @@ class Trainer:
     def repeat_status(self) -> None:
         self._status.repeat()
 
+    def repeat_draft(self) -> None:
+        self._clerk.submit(self._history.repeat_draft)
+
     def see(self, camera: str, arrival: Arrival) -> None:
         if self._frames.add(camera, arrival):
             self._clerk.submit(self._intake.expect_replay)
