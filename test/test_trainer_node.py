@@ -15,13 +15,16 @@ from strokes import FRAME, TRUTH, Statuses, stroke_on, strokes_of_each_class
 from synthetic import CLASSES
 from visualization_msgs.msg import ImageMarker
 
+from plor_ros.errors import InputError
 from plor_ros.io.encodings import frame_from_message, mask_from_message
 from plor_ros.io.model_file import decode_model, encode_model
 from plor_ros.io.store.versions import checksum
 from plor_ros.learning.live.recent import FrameName, StrokeLabel
+from plor_ros.learning.live.status import Status
 from plor_ros.nodes import qos
+from plor_ros.nodes.diagnostics import status_message
 from plor_ros.nodes.messages import byte_field, image_message
-from plor_ros.nodes.teaching_messages import marker_from_stroke
+from plor_ros.nodes.teaching_messages import marker_from_stroke, status_from_message, status_report
 
 CAMERAS = ["front", "rear"]
 
@@ -77,6 +80,14 @@ def refusal_of(ros, publisher, message):
     after = ros.statuses.wait(lambda s: (s.refused, s.labels) != (before.refused, before.labels))
     assert after.labels == before.labels and ros.statuses.messages[-1].level == b"\x01"
     return ros.statuses.messages[-1].message
+
+
+def test_a_status_comes_back_as_it_was_or_is_refused():
+    status = Status(("a", "é"), ((1, 2, 3), (4, 5, 6)), held={"": ("camera", 2**60 + 1)})
+    assert status_from_message(status_message("", status_report(status))) == status
+    for change in [{"classes": 3}, {"colors": [["red"] * 3]}, {"held": []}, {"held": {"": 1}}]:
+        with pytest.raises(InputError, match="not a trainer's"):
+            status_from_message(status_message("", status_report(replace(status, **change))))
 
 
 def test_strokes_on_the_held_frame_reach_the_segmenter(ros):
@@ -142,7 +153,7 @@ def test_bad_labels_are_refused_with_the_reason(ros):
         (masks, image_message(FRAME, ros.held), "must be mono8"),
     ]:
         assert cause in refusal_of(ros, publisher, message)
-    assert ros.statuses.wait().classes == list(CLASSES)
+    assert ros.statuses.wait().classes == CLASSES
 
 
 def test_a_replayed_bag_does_not_change_the_store(ros):

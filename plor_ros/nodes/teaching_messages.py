@@ -1,7 +1,7 @@
 """The messages between the trainer and whoever teaches it, both ways."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -12,6 +12,7 @@ from visualization_msgs.msg import ImageMarker
 from plor_ros.errors import InputError
 from plor_ros.learning.live.recent import FrameName, StrokeLabel
 from plor_ros.learning.live.status import Status
+from plor_ros.limits import MAX_CLASSES
 from plor_ros.nodes.health import Level, Report
 from plor_ros.nodes.messages import header_of, nanoseconds
 from plor_ros.vision.strokes import Shape, Stroke
@@ -68,12 +69,18 @@ def status_report(status: Status) -> Report:
 def status_from_message(message: DiagnosticStatus) -> Status:
     texts = {field.name: field.type is str for field in fields(Status)}
     try:
-        return Status(
+        status = Status(
             **{
                 pair.key: pair.value if texts[pair.key] else json.loads(pair.value)
                 for pair in message.values
                 if pair.key in texts
             }
         )
-    except ValueError as error:
+        return replace(
+            status,
+            classes=tuple(map(str, status.classes)),
+            colors=tuple((r & 255, g & 255, b & 255) for r, g, b in status.colors[:MAX_CLASSES]),
+            held={camera: (str(name), int(stamp)) for camera, (name, stamp) in status.held.items()},
+        )
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(f"{STATUS_TOPIC} is not a trainer's") from error
