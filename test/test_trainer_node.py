@@ -24,6 +24,7 @@ from plor_ros.learning.live.status import Status
 from plor_ros.nodes import qos
 from plor_ros.nodes.diagnostics import status_message
 from plor_ros.nodes.messages import byte_field, image_message
+from plor_ros.nodes.model_source import ModelSource
 from plor_ros.nodes.teaching_messages import marker_from_stroke, status_from_message, status_report
 
 CAMERAS = ["front", "rear"]
@@ -186,6 +187,30 @@ def test_the_draft_comes_back_after_a_replayed_model(ros):
     ros.diagnostic("trainer")  # by when it has discovered the publisher's name
     player.destroy_node()
     runs(draft)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_segmenter_copies_an_accepted_model_but_not_over_a_newer(tmp_path, paper_model, shared):
+    def confirm(request, response):
+        response.message = f"{checksum(content):08x}"
+        return response
+
+    def accept_another(model):
+        if shared:
+            file.write_bytes(b"accepted during the loading")
+
+    content, file = paper_model.read_bytes(), tmp_path / "accepted.plor"
+    if shared:
+        file.write_bytes(content)
+    with Ros() as ros:
+        ros.node.create_service(Trigger, "trainer/accepted_checksum", confirm)
+        models = ModelSource(ros.node, 1, accept_another, tmp_path)
+        models.follow(True)
+        trainer = ros.publisher(UInt8MultiArray, "trainer/accepted_model", qos.LATCHED)
+        trainer.publish(UInt8MultiArray(data=byte_field(content)))
+        ros.wait_for(lambda: models.current, "the model")
+    models.close()
+    assert file.read_bytes() == (b"accepted during the loading" if shared else content)
 
 
 def test_a_second_trainer_ends_with_one_line(ros):

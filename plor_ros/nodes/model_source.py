@@ -54,6 +54,7 @@ class ModelSource:
         self._accepted_file = store / ACCEPTED_FILE if store else None
         self._name = ACCEPTED_TOPIC if store else MODEL_TOPIC
         self._topic: str = node.resolve_topic_name(self._name)
+        self._keeps_copies = False  # a trainer that shares the folder writes that file itself
         self._path = ""
         self._subscription: Subscription | None = None
         self._loader = NewestWins("model loader")
@@ -154,6 +155,9 @@ class ModelSource:
         (self._confirmation.check if self._confirmation else self._queue)(message.data.tobytes())
 
     def _queue(self, content: bytes) -> None:
+        # Looked at now: after the loading, the trainer's file may hold a newer model.
+        if self._accepted_file and not _holds(self._accepted_file, content):
+            self._keeps_copies = True
         self._loader.submit(partial(self._load, content, self._epoch))
 
     def _load(self, content: bytes, epoch: int) -> None:
@@ -171,13 +175,12 @@ class ModelSource:
                     return
                 self._install(segmenter, self._topic, identity)
         self._refusal = ""
-        if self._accepted_file:
+        if self._accepted_file and self._keeps_copies:
             self._keep(self._accepted_file, content)
 
     def _keep(self, file: Path, content: bytes) -> None:
-        """A trainer that shares the folder has written it already."""
         try:
-            if not file.exists() or file.read_bytes() != content:
+            if not _holds(file, content):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(file, content)
         except OSError as error:
@@ -195,6 +198,13 @@ class ModelSource:
         self.current = model
         classes = ", ".join(segmenter.classes)
         self._node.get_logger().info(f"running {origin} (checksum {identity:08x}): {classes}")
+
+
+def _holds(file: Path, content: bytes) -> bool:
+    try:
+        return file.read_bytes() == content
+    except OSError:
+        return False
 
 
 def _same_kernels(running: Model, new: Model) -> bool:
