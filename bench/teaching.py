@@ -1,51 +1,27 @@
 """Teaching by a simulated user on CamVid, without ROS. Accuracies are means over three seeds."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
 import numpy as np
 
 from bench.figures import breakdown, figure
-from bench.inputs import labelled, model_path
+from bench.inputs import Frames, in_memory, trained_model
 from bench.simulated_user import Canvas, User
 from bench.timing import interleaved
 from plor_ros.evaluation.metrics import Confusion, Metrics
 from plor_ros.io.examples import Example
-from plor_ros.io.model_file import Model, decode_model, encode_model, save_model
+from plor_ros.io.model_file import Model, decode_model, encode_model
 from plor_ros.learning.teaching.teacher import Teacher
-from plor_ros.learning.training import TrainingOptions, train
 from plor_ros.limits import UNKNOWN
 from plor_ros.segmenter import Segmenter
-from plor_ros.vision.workers import available_cores
 
 SEEDS = (0, 1, 2)
 HELD_OUT = ("car", "pavement", "tree")
 MIN_NEW_SHARE = 0.02  # of a frame, that a new class covers where the user chooses to teach it
 CAMERA = 640, 480
-
-
-@dataclass
-class Frames:
-    """A labelled set in memory."""
-
-    classes: tuple[str, ...]
-    examples: list[Example]
-    name: str = "camvid"
-
-    def __len__(self) -> int:
-        return len(self.examples)
-
-    def __iter__(self) -> Iterator[Example]:
-        return iter(self.examples)
-
-    def renamed(self, classes: Sequence[str]) -> "Frames":
-        """Number these classes in this order, and leave any other unlabelled."""
-        ids = np.full(UNKNOWN + 1, UNKNOWN, np.uint8)
-        ids[[self.classes.index(name) for name in classes]] = range(len(classes))
-        return Frames(tuple(classes), [each._replace(mask=ids[each.mask]) for each in self])
 
 
 def run() -> None:
@@ -172,19 +148,12 @@ def speed() -> None:
 
 @cache
 def camvid(split: str) -> Frames:
-    data = labelled(f"camvid/{split}")
-    return Frames(data.classes, list(data))
+    return in_memory(f"camvid/{split}")
 
 
 def trained(seed: int, without: str | None = None) -> Model:
     """Return a default model of camvid/train, perhaps one that has never heard of a class."""
-    path = model_path("robot", "camvid/train")
-    if seed or without:
-        path = path.with_stem(f"{path.stem}-{f'without-{without}' if without else seed}")
-    if not path.exists():
-        frames = camvid("train")
-        frames = frames.renamed([name for name in frames.classes if name != without])
-        save_model(train(frames, TrainingOptions(seed=seed, threads=available_cores())), path)
+    path = trained_model("robot", "camvid/train", seed, without=[without] if without else [])
     return decode_model(path.read_bytes())
 
 
