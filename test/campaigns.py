@@ -11,6 +11,7 @@ import random
 import sys
 import traceback
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -74,6 +75,12 @@ def messages(folder, models):
 
 
 def model_files(folder, models):
+    # Labelling never reads the memory for teaching, which is most of a file.
+    models = [
+        replace(model, arrays={k: v for k, v in model.arrays.items() if "memory/" not in k})
+        for model in models
+    ]
+
     def case(rng):
         answer(opened(decode_model(mutations.damaged_model(rng.choice(models), rng))), FRAME)
 
@@ -152,6 +159,7 @@ def main(kind, count, folder, *models):
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             outcomes[f"seed {seed}: {error!r:.200} at {place.filename}:{place.lineno}"] += 1
+            traceback.print_exc()
     print(json.dumps(outcomes), flush=True)
     os._exit(0)
 
