@@ -7,6 +7,9 @@ from contextlib import contextmanager
 class InputError(ValueError):
     """Something that the user supplied cannot be used. The message is one line that says why."""
 
+    def __str__(self) -> str:
+        return super().__str__().replace("\n", "\\n")  # a name in it may hold a line break
+
 
 @contextmanager
 def naming(source: object) -> Iterator[None]:
