@@ -23,13 +23,16 @@ def end_on_failure(event, context):
 
 
 def actions(launch):
+    source = launch.arguments["bag"] or launch.arguments["source"]
+    if source and not launch.arguments["namespace"]:  # or a live Nav2 would steer by the recording
+        launch.arguments = {**launch.arguments, "namespace": "replay"}
     on_exit = None if launch.switch("respawn") else end_on_failure
     scored = ["model", "classes", "output", "image_transport"]
     nodes = [
         launch.node("segmenter", ["model", "image_transport"], on_exit=on_exit),
         launch.node("scorer", scored, respawn=False, on_exit=Shutdown(reason="the replay is over")),
     ]
-    if source := launch.arguments["bag"] or launch.arguments["source"]:
+    if source:
         fixed = {"source": source, "subscribers": 2}  # the segmenter and the scorer
         if launch.arguments["rate"]:
             fixed["rate"] = float(launch.arguments["rate"])
