@@ -25,7 +25,9 @@ def augmented(
     return cv2.cvtColor(view, cv2.COLOR_BGR2GRAY) if rng.random() < GREY_SHARE else view, mask
 
 
-def warped(image: np.ndarray, warp: np.ndarray, size: Size) -> np.ndarray:
+def warped(
+    image: np.ndarray, warp: np.ndarray, size: Size, interpolation: int = cv2.INTER_LINEAR
+) -> np.ndarray:
     """Mirror the edges beforehand: that is three times quicker than having the warp do it."""
     source = image.shape[1], image.shape[0]
     corners = cv2.invertAffineTransform(warp) @ [
@@ -38,7 +40,7 @@ def warped(image: np.ndarray, warp: np.ndarray, size: Size) -> np.ndarray:
     image = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REFLECT)
     shifted = warp.copy()
     shifted[:, 2] -= warp[:, :2] @ (left, top)
-    return cv2.warpAffine(image, shifted, size)
+    return cv2.warpAffine(image, shifted, size, flags=interpolation)
 
 
 def random_warp(source: Size, size: Size, rng: np.random.Generator) -> np.ndarray:

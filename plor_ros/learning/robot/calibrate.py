@@ -25,6 +25,7 @@ HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 64
 _CELLS_TO_JUDGE = 2048  # a frame
 RARE_CLASS_BOOSTS = np.linspace(-0.3, 0.3, 7)  # the bias is -boost x the prior
+DEFAULT_BOOST = 0.3  # where no frame can be spared: the fewer there are, the more rare classes lose
 IOU_TOLERANCE = 0.005
 
 
@@ -48,7 +49,7 @@ def measure_surprise(first_stage: Forest, views: Views) -> Calibration:
         deviation = max(own.std(), 0.1 * count)
         usual = own.mean() + USUAL_DEVIATIONS * deviation
         limits[class_id] = usual, COOLING_PER_DEVIATION / deviation
-    return Calibration(forest, limits, np.zeros(forest.classes, np.float32))
+    return Calibration(forest, limits, DEFAULT_BOOST * _rarity(views.prior))
 
 
 def _sample_words(forest: Forest, views: Views) -> tuple[np.ndarray, np.ndarray]:
@@ -107,10 +108,14 @@ def held_out_scores(
     return np.concatenate(scores, axis=1), np.concatenate(classes)
 
 
+def _rarity(prior: np.ndarray) -> np.ndarray:
+    return np.where(prior > ABSENT, -prior, np.float32(0))
+
+
 def fit_bias(prior: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Favour rare classes as far as mean IoU allows, as they lose most in a new place."""
     classes = len(prior)
-    rarity = np.where(prior > ABSENT, -prior, 0)
+    rarity = _rarity(prior)
     sizes = np.bincount(truth, minlength=classes)
     qualities = []
     for boost in RARE_CLASS_BOOSTS:

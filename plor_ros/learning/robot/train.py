@@ -47,7 +47,7 @@ PLANS = [
 MIN_TREES, MAX_TREES = 64, 4096
 UNIT = 1 / 64
 REFIT_STEPS = 1400
-STEPS_PER_FRAME = 40
+STEPS_PER_FRAME = 80
 HELD_OUT_FOR = 0.4  # of the refit. Then those frames calibrate the model, and join the rest
 
 
@@ -74,6 +74,7 @@ def train(
         for step in refit(model.stages, steps, views):
             progress("refitting", step, steps)
             if held_out and step == int(HELD_OUT_FOR * steps):
+                calibration.bias[:] = 0
                 scores, truth = held_out_scores(model, frames, held_out, workers)
                 calibration.bias = fit_bias(model.prior, scores, truth)
                 calibration.temperature = fit_temperature(scores + calibration.bias[:, None], truth)

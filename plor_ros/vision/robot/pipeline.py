@@ -13,7 +13,7 @@ from plor_ros.vision.robot.blindness import is_blind
 from plor_ros.vision.robot.borders import pixel_labels
 from plor_ros.vision.robot.log_odds import log_odds
 from plor_ros.vision.robot.model import RobotModel
-from plor_ros.vision.robot.scale import resized, resized_labels, working_size
+from plor_ros.vision.robot.scale import as_trained, resized_labels, working_size
 from plor_ros.vision.robot.scores import best_classes
 from plor_ros.vision.robot.taught import Table, TableAtWork, known_classes, stage_class_count
 from plor_ros.vision.workers import Workers
@@ -46,7 +46,7 @@ class RobotPipeline:
         height, width = frame.shape[:2]
         size = working_size((width, height), self.model.size)
         cascade = self._cascade(size)
-        scores = cascade.run(resized(frame, size)).scores
+        scores = cascade.run(as_trained(frame, size)).scores
         if self._taught:
             scores = self._taught(cascade).added_to(scores, known_classes(self.model))
         else:

@@ -8,6 +8,7 @@ import numpy as np
 Size = tuple[int, int]  # width, height
 
 MAX_ASPECT = 8.0
+_INTERPOLATION_BLUR = 0.53  # pixels
 
 
 def working_size(frame: Size, learnt: Size) -> Size:
@@ -35,9 +36,22 @@ def halved(image: np.ndarray) -> np.ndarray:
 
 def resized(image: np.ndarray, size: Size) -> np.ndarray:
     """Halve by averaging while that is possible, against aliasing, then resize bilinearly."""
+    image = _halved_towards(image, size)
+    return image if image.shape[1::-1] == size else cv2.resize(image, size)
+
+
+def as_trained(frame: np.ndarray, size: Size) -> np.ndarray:
+    """Resize a frame, or soften it as resizing would: training saw only interpolated views."""
+    frame = _halved_towards(frame, size)
+    if frame.shape[1::-1] == size:
+        return cv2.GaussianBlur(frame, (3, 3), _INTERPOLATION_BLUR)
+    return cv2.resize(frame, size)
+
+
+def _halved_towards(image: np.ndarray, size: Size) -> np.ndarray:
     while image.shape[1] >= 1.7 * size[0] and image.shape[0] >= 1.7 * size[1]:
         image = halved(image)
-    return image if image.shape[1::-1] == size else cv2.resize(image, size)
+    return image
 
 
 def resized_labels(labels: np.ndarray, size: Size) -> np.ndarray:
