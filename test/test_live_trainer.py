@@ -151,7 +151,7 @@ def test_strokes_become_drafts_that_can_be_undone_rolled_back_and_accepted(tmp_p
     with Run(tmp_path) as run:
         trainer = run.trainer
         for command in (trainer.accept, trainer.roll_back, trainer.undo, trainer.rebuild):
-            with pytest.raises(InputError, match="there (is|are) no"):
+            with pytest.raises(InputError, match=r"there (is|are) no"):
                 command()
         trainer.teach(StrokeLabel(HELD, *first))
         assert "second" in run.wait(lambda status: status.advice).summary() and not run.drafts

@@ -53,7 +53,8 @@ def variations(
     yield picture, cells
     for _ in range(count - 1):
         warp = random_warp((width, height), (width, height), rng)
-        moved = warped(picture, warp, (width, height))
+        # Interpolating again would blur the copies, and a table would learn to know them by that.
+        moved = warped(picture, warp, (width, height), cv2.INTER_NEAREST)
         curve = random_tone_curve(rng)
         centre = (CELL - 1) / 2
         warp[:, 2] = (warp @ (centre, centre, 1) - centre) / CELL

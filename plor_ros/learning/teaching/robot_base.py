@@ -12,7 +12,7 @@ from plor_ros.learning.teaching.rows import rounded_scores
 from plor_ros.vision.robot.channels import CELL
 from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import ABSENT, RobotModel
-from plor_ros.vision.robot.scale import Size, resized, working_size
+from plor_ros.vision.robot.scale import Size, as_trained, working_size
 from plor_ros.vision.robot.taught import (
     Table,
     TableAtWork,
@@ -106,7 +106,7 @@ class RobotBase:
         self._views: list[RobotView] = []
 
     def prepared(self, image: np.ndarray) -> np.ndarray:
-        return resized(image, working_size((image.shape[1], image.shape[0]), self._stages.size))
+        return as_trained(image, working_size((image.shape[1], image.shape[0]), self._stages.size))
 
     def views(self, picture: np.ndarray, count: int, rng: np.random.Generator) -> list[View]:
         size = picture.shape[1], picture.shape[0]
