@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -161,7 +162,16 @@ def measure_other_sets() -> None:
 
 
 def measure_untaught() -> None:
-    data, segmenter = labelled("camvid/test"), model(without=UNTAUGHT)
+    whole = model(without=UNTAUGHT)
+    report_untaught(whole)
+    print("-- the same, without cooling where words are rare")
+    arrays = dict(whole.model.arrays)
+    arrays["surprise/limits"] = arrays["surprise/limits"] * 0
+    report_untaught(Segmenter(replace(whole.model, arrays=arrays)))
+
+
+def report_untaught(segmenter: Segmenter) -> None:
+    data = labelled("camvid/test")
     drivable = [segmenter.classes.index(name) for name in DRIVABLE]
     counts = {names: np.zeros(3) for names in (UNTAUGHT, DRIVABLE)}
     for _, image, mask in data:

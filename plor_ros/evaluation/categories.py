@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -101,13 +101,11 @@ def score_categorizer(
 
 def class_table(measures: Measures) -> Table:
     overall = measures.images.sum(), measures.error_rate, measures.mean_rank
-    rows = [(name, *each.values()) for name, each in measures.by_class().items()]
+    rows: list[Any] = [(name, *each.values()) for name, each in measures.by_class().items()]
+    rows.append(("overall", *overall))
     return Table(
         ["class", "images", "error (%)", "mean rank"],
-        [
-            [name, str(images), percent(error), f"{rank:.2f}"]
-            for name, images, error, rank in [*rows, ("overall", *overall)]
-        ],
+        [[name, str(images), percent(error), f"{rank:.2f}"] for name, images, error, rank in rows],
     )
 
 

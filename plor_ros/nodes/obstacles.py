@@ -102,8 +102,10 @@ class Obstacles:
             return
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-        self._profile = profile
-        self._subscription = profile and self._node.create_subscription(
+        self._profile, self._subscription = profile, None
+        if profile is None:
+            return
+        self._subscription = self._node.create_subscription(
             CameraInfo, self._info_topic, lambda info: setattr(self, "_info", info), profile
         )
 

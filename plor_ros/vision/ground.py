@@ -95,7 +95,7 @@ class GroundView:
         pixels = np.full((*before.shape, 2), -1.0)
         if before.any():
             pixels[before] = np.floor((lens.pixels(points[before]) + 0.5) * scale)
-        seen = ((pixels >= 0) & (pixels < size)).all(axis=2)
+        seen = np.asarray(((pixels >= 0) & (pixels < size)).all(axis=2))
         if not seen.any():
             raise InputError("no ground is in view and in range: check the height and pitch")
 

@@ -25,7 +25,9 @@ HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 64
 _CELLS_TO_JUDGE = 2048  # a frame
 RARE_CLASS_BOOSTS = np.linspace(-0.3, 0.3, 7)  # the bias is -boost x the prior
-DEFAULT_BOOST = 0.3  # where no frame can be spared: the fewer there are, the more rare classes lose
+DEFAULT_BOOST = (
+    0.45  # where no frame can be spared: the fewer there are, the more rare classes lose
+)
 IOU_TOLERANCE = 0.005
 
 

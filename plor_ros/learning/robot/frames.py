@@ -43,7 +43,7 @@ class TrainingFrames:
             progress("reading", number + 1, len(data))
         self._file.flush()
         self.labelled = np.array(pixel_counts, float).reshape(-1, len(data.classes))  # frame, class
-        check_two_classes(data, self.labelled.any(axis=0).tolist())
+        check_two_classes(data, list(np.count_nonzero(self.labelled, axis=0)))
         self.class_shares = self.labelled.sum(axis=0) / self.labelled.sum()
         self.size = size_with(*np.median(shapes, axis=0))
 

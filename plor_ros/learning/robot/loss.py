@@ -56,14 +56,14 @@ def sample_cells(
         store(errors, cell, error)
     total = 0.0
     for cell in cells:
-        total += errors[cell]
+        total += load_scalar(errors, cell)
     picked = np.full(count, cells[0], np.int32)
     weights = np.zeros(count, np.float32)
     spacing = total / count
     drawn = 0
     running = 0.0
     for cell in cells:
-        running += errors[cell]
+        running += load_scalar(errors, cell)
         while drawn < count and (drawn + phase) * spacing < running:
             picked[drawn] = cell
             weights[drawn] = spacing / errors[cell]

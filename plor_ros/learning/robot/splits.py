@@ -88,7 +88,9 @@ def derivatives_of(sample: Sample, starts: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _add_row(sums: np.ndarray, node: int, derivatives: np.ndarray, row: int, width: int) -> None:
+def _add_row(
+    sums: np.ndarray, node: np.int64, derivatives: np.ndarray, row: int, width: int
+) -> None:
     at, source, end = node * width, row * width, (row + 1) * width
     while source < end:
         store(sums, at, load(sums, at, _PAIR) + load(derivatives, source, _PAIR))

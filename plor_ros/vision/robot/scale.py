@@ -8,7 +8,7 @@ import numpy as np
 Size = tuple[int, int]  # width, height
 
 MAX_ASPECT = 8.0
-_INTERPOLATION_BLUR = 0.53  # pixels
+_INTERPOLATION_BLUR = 0.6  # pixels
 
 
 def working_size(frame: Size, learnt: Size) -> Size:
