@@ -3,7 +3,7 @@
 Points are in the camera's optical frame: x right, y down, z forward, in metres.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -37,6 +37,8 @@ class Lens(NamedTuple):
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
         """Return (N, 2) x and y for (N, 3) points in front of the camera."""
+        project: Any
+        distortion: tuple[float, ...]
         if self.model == "equidistant" and len(self.distortion) == 4:
             project, distortion = cv2.fisheye.projectPoints, self.distortion
         elif any(self.distortion):
