@@ -26,7 +26,6 @@ def descended(weights, rows, order, lesson):
         team = lesson.teams[step % len(lesson.teams)]
         words = places(weights, rows.words[row])[team]
         base = rows.scores[row] * SCORE_UNIT
-        base *= lesson.memory_sharpness if rows.kinds[row] == Kind.MEMORY else 1
         answer = softmax(base + lesson.bias + table[words].mean(axis=0) * rows.words.shape[1])
         if rows.labels[row] != UNKNOWN:
             target = np.arange(len(base)) == rows.labels[row]

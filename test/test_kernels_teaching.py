@@ -37,7 +37,6 @@ def test_descent_equals_its_twin(lanes, dtype, word_step):
         rng.uniform(0.01, 0.05, lanes).astype(np.float32),
         rng.uniform(0.5, 2, len(table)).astype(np.float32),
         rng.random((7, WIDTH)).argsort()[:, :9].astype(np.int32),
-        memory_sharpness=0.5,
     )
     order = rng.integers(40, size=300)
     assert np.allclose(

@@ -28,7 +28,6 @@ from plor_ros.vision.simd import (
 
 TOLERANCE = 0.005  # a smaller error is not worth a write
 _UNLABELLED = int(Kind.UNLABELLED)
-_MEMORY = int(Kind.MEMORY)
 _CACHE_LINE = 64
 
 
@@ -46,7 +45,6 @@ class Lesson(NamedTuple):
     rates: np.ndarray
     word_rates: np.ndarray  # (word,) float32
     teams: np.ndarray  # (team, member) int32: the words that a step uses. The rest drop out
-    memory_sharpness: float = 1.0  # scales the base scores of remembered rows
 
 
 @inline
@@ -73,7 +71,7 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
     """
     table, word_step = weights
     words, scores, labels, kinds = rows
-    bias, base_bias, is_new, rates, word_rates, teams, memory_sharpness = lesson
+    bias, base_bias, is_new, rates, word_rates, teams = lesson
     lanes, width, members = table.shape[1], words.shape[1], teams.shape[1]
     gain = np.float32(width / members)
     places = np.empty(members, np.int64)
@@ -85,7 +83,6 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
         touched += load_scalar(scores, coming * lanes)
         for at in range(coming * width, (coming + 1) * width, _CACHE_LINE // words.itemsize):
             touched += load_scalar(words, at)
-        unit = SCORE_UNIT * (memory_sharpness if kinds[row] == _MEMORY else 1.0)
         team = step % len(teams) * members
         for member in range(members):
             number = load_scalar(teams, team + member)
@@ -95,7 +92,7 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
             total = full(np.float32(0), LANES)
             for member in range(members):
                 total += load(table, load_scalar(places, member) * lanes + at, LANES)
-            base = to_float(load(scores, row * lanes + at, LANES)) * unit
+            base = to_float(load(scores, row * lanes + at, LANES)) * SCORE_UNIT
             store(answer, at, base + load(bias, at, LANES) + total * gain)
             store(target, at, base + load(base_bias, at, LANES))
         _softmax(answer)

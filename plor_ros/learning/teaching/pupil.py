@@ -173,7 +173,6 @@ class Pupil:
             rates.astype(np.float32),
             word_rates.astype(np.float32),
             teams.astype(np.int32),
-            regime.memory_sharpness,
         )
 
     def _chances(self, is_new: np.ndarray) -> np.ndarray:

@@ -15,9 +15,6 @@ class Regime(NamedTuple):
     unlabelled: float
     memory: float
     settling: int = 0  # steps after the newest label had to be insisted on
-    # A model is sure of its training cells, which would let the table drift unseen until it met
-    # a doubtful one. So the memory is replayed as if in doubt.
-    memory_sharpness: float = 1.0
 
 
 FROM_NOTHING = Regime(8, 30_000, 0.012, 0.012, 0.3, labelled=0, new=1, unlabelled=0, memory=0)
@@ -34,5 +31,4 @@ CORRECTING = Regime(
     unlabelled=0.2,
     memory=0.6,
     settling=10_000,
-    memory_sharpness=0.3,
 )
