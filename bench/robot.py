@@ -34,7 +34,7 @@ SEEDS = (0, 1, 2)
 CAMVID = 480, 360
 UNTAUGHT, DRIVABLE = ("car", "pedestrian", "bicyclist"), ("road", "pavement")
 HIGH_CONFIDENCE = 0.8
-TREE_COUNTS = (256, 512, None, 2048)
+TREE_COUNTS = (256, 512, None)
 
 
 def run() -> None:
@@ -249,6 +249,6 @@ def plot_trees(path: Path) -> None:
     for name, point in points.items():
         axes.annotate(name, point, xytext=(6, 5), textcoords="offset points")
     axes.set(xlabel="times faster than the CNN peer", ylabel="CamVid test mIoU")
-    axes.margins(0.15)
+    axes.margins(0.2)
     axes.grid(alpha=0.3)
     chart.savefig(path, dpi=110)
