@@ -1,6 +1,8 @@
 """The entry point of `plor`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale lacks
+    # Importing numba makes many lasting objects. Walking them again and again, and once more at
+    # exit, takes tenths of a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         arguments = _parser(argv[0] if argv else "").parse_args(argv)
         status = import_module(f"plor_ros.cli.{arguments.command}").run(arguments)
