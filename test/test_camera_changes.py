@@ -16,7 +16,7 @@ from synthetic import scene
 from plor_ros import Segmenter
 from plor_ros.io.encodings import frame_from_message, mask_from_message
 from plor_ros.nodes import qos
-from plor_ros.nodes.dds import PROFILE, default_profile
+from plor_ros.nodes.dds import LOCALHOST_PROFILE, PROFILE, default_profile
 from plor_ros.nodes.health import Level
 from plor_ros.nodes.messages import image_message
 
@@ -121,3 +121,18 @@ def test_with_no_settings_a_whole_frame_fits_in_shared_memory(running):
     maps = Path(f"/proc/{running.started[0].process.pid}/maps").read_text().split()
     segments = [name for name in maps if name.startswith("/dev/shm/fast") and os.path.exists(name)]
     assert max(map(os.path.getsize, segments)) > 2560 * 1440 * 3
+
+
+@pytest.mark.parametrize(
+    ("distro", "reach", "profile"),
+    [
+        ("jazzy", "LOCALHOST", LOCALHOST_PROFILE),
+        ("jazzy", "SUBNET", PROFILE),
+        ("humble", "LOCALHOST", PROFILE),
+    ],
+)
+def test_the_profile_adds_udp_only_where_ros_does_not(distro, reach, profile):
+    if not default_profile({}):
+        pytest.skip("there is too little shared memory for the profile")
+    chosen = default_profile({"ROS_DISTRO": distro, "ROS_AUTOMATIC_DISCOVERY_RANGE": reach})
+    assert list(chosen.values()) == [str(profile)]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PROFILE = Path(__file__).with_name("fastdds.xml")
+LOCALHOST_PROFILE = PROFILE.with_name("fastdds_localhost.xml")
 
 _OWN_SETTINGS = (
     "FASTRTPS_",
@@ -41,4 +42,7 @@ def default_profile(environment: Mapping[str, str] = os.environ) -> dict[str, st
         or "fastrtps" not in (environment.get("RMW_IMPLEMENTATION") or "fastrtps")
     )
     room = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > _SPARE_SHARED_MEMORY
-    return {profile_variable(environment): str(PROFILE)} if room and not chosen else {}
+    local = environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+    humble = environment.get("ROS_DISTRO") == "humble"  # which ignores that variable
+    profile = LOCALHOST_PROFILE if local and not humble else PROFILE
+    return {profile_variable(environment): str(profile)} if room and not chosen else {}
