@@ -62,8 +62,13 @@ def send(ros, frame, info=INFO, delay=0):
 
 def seen(ros, frame):
     """Return the mask, confidence, obstacles and free space, which must share the exact stamp."""
-    ros.info.publish(INFO)
-    return ros.answer(ros.camera, send(ros, frame), *ros.inboxes)
+    # A camera repeats its calibration. One sent before discovery has finished is lost.
+    timer = ros.node.create_timer(0.1, lambda: ros.info.publish(INFO))
+    try:
+        ros.info.publish(INFO)
+        return ros.answer(ros.camera, send(ros, frame), *ros.inboxes)
+    finally:
+        timer.cancel()
 
 
 def status_while_sending(ros, condition, *message, **options):
