@@ -1,11 +1,21 @@
 """Each kernel that labels a frame with the robot preset equals its slow twin."""
 
+import cv2
 import naive_robot as naive
 import numpy as np
 import pytest
 
 from plor_ros.learning.robot.candidates import draw_reads
-from plor_ros.vision.robot import borders, calibration, channels, grids, planes, scores, trees
+from plor_ros.vision.robot import (
+    borders,
+    calibration,
+    channels,
+    grids,
+    planes,
+    resampling,
+    scores,
+    trees,
+)
 from plor_ros.vision.robot.pyramid import REACH, Level, first_context_plane, plane_count
 
 SHAPES = [(8, 8), (9, 36), (5, 64)]  # rows, columns
@@ -181,3 +191,20 @@ def test_cooling(classes, rng):
     excess = excess.repeat(2, axis=1).repeat(2, axis=2).clip(0, 16)
     winners = np.take_along_axis(excess, values.argmax(axis=0)[None], axis=0)
     assert np.allclose(stack[..., :36], values / (1.5 * (1 + winners)), rtol=1 / 15, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(32, 32), (40, 48, 3)])
+def test_softening_equals_opencvs_gaussian(shape, rng):
+    frame = rng.choice(np.array([0, 90, 254, 255], np.uint8), shape)
+    # Older releases of OpenCV round their weights another way.
+    assert cv2.absdiff(resampling.softened(frame), cv2.GaussianBlur(frame, (3, 3), 0.6)).max() <= 1
+    assert (resampling.softened(np.full(shape, 255, np.uint8)) == 255).all()
+
+
+@pytest.mark.parametrize("size", [(1, 1), (33, 90), (48, 40), (49, 7), (64, 53), (333, 777)])
+def test_resized_labels_are_the_nearest(size, rng):
+    labels = rng.choice(np.array([0, 3, 128, 255], np.uint8), (40, 2)).repeat(24, axis=1)
+    labels[rng.random(labels.shape) < 0.02] = 7
+    rows = ((np.arange(size[1]) + 0.5) * 40 / size[1]).astype(int)
+    columns = ((np.arange(size[0]) + 0.5) * 48 / size[0]).astype(int)
+    assert np.array_equal(resampling.resized_labels(labels, size), labels[np.ix_(rows, columns)])

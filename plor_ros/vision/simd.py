@@ -234,6 +234,7 @@ def _conversion(dtype: Any) -> Any:
 to_int8 = _conversion(types.int8)
 to_uint8 = _conversion(types.uint8)
 to_int16 = _conversion(types.int16)
+to_uint16 = _conversion(types.uint16)
 to_int32 = _conversion(types.int32)
 to_float = _conversion(types.float32)
 

@@ -13,7 +13,8 @@ from plor_ros.vision.robot.blindness import is_blind
 from plor_ros.vision.robot.borders import pixel_labels
 from plor_ros.vision.robot.log_odds import log_odds
 from plor_ros.vision.robot.model import RobotModel
-from plor_ros.vision.robot.scale import as_trained, resized_labels, working_size
+from plor_ros.vision.robot.resampling import resized_labels
+from plor_ros.vision.robot.scale import as_trained, working_size
 from plor_ros.vision.robot.scores import best_classes
 from plor_ros.vision.robot.taught import Table, TableAtWork, known_classes, stage_class_count
 from plor_ros.vision.workers import Workers

@@ -5,10 +5,11 @@ import math
 import cv2
 import numpy as np
 
+from plor_ros.vision.robot.resampling import softened
+
 Size = tuple[int, int]  # width, height
 
 MAX_ASPECT = 8.0
-_INTERPOLATION_BLUR = 0.6  # pixels
 
 
 def working_size(frame: Size, learnt: Size) -> Size:
@@ -44,7 +45,7 @@ def as_trained(frame: np.ndarray, size: Size) -> np.ndarray:
     """Resize a frame, or soften it as resizing would: training saw only interpolated views."""
     frame = _halved_towards(frame, size)
     if frame.shape[1::-1] == size:
-        return cv2.GaussianBlur(frame, (3, 3), _INTERPOLATION_BLUR)
+        return softened(frame)
     return cv2.resize(frame, size)
 
 
@@ -52,11 +53,3 @@ def _halved_towards(image: np.ndarray, size: Size) -> np.ndarray:
     while image.shape[1] >= 1.7 * size[0] and image.shape[0] >= 1.7 * size[1]:
         image = halved(image)
     return image
-
-
-def resized_labels(labels: np.ndarray, size: Size) -> np.ndarray:
-    """Take the nearest label. Whole rows are copied, which is far quicker than OpenCV's way."""
-    if labels.shape[::-1] == size:
-        return labels
-    lines = cv2.resize(labels, (size[0], len(labels)), interpolation=cv2.INTER_NEAREST_EXACT)
-    return lines.take((2 * np.arange(size[1]) + 1) * len(labels) // (2 * size[1]), axis=0)

@@ -70,17 +70,18 @@ def new_words(trees: int, stack: np.ndarray) -> np.ndarray:
 
 @inline
 def _runs_of(cells: np.ndarray, pitch: int, planes: Planes) -> np.ndarray:
-    """Return, for each run that holds one of the ascending `cells`: its cell, its planes' index."""
+    """Cover the ascending `cells` with the fewest runs. Return their cells and planes' indices."""
     runs = np.empty((len(cells), 2), np.int64)
     count = 0
     end = 0
     for cell in cells:
         if cell >= end:
-            start = cell - cell % RUN
-            runs[count, 0] = start
-            runs[count, 1] = planes.origin + start // pitch * planes.row_step + start % pitch
+            row = cell // pitch
+            col = min(cell - row * pitch, pitch - RUN)
+            runs[count, 0] = row * pitch + col
+            runs[count, 1] = planes.origin + row * planes.row_step + col
             count += 1
-            end = start + RUN
+            end = row * pitch + col + RUN
     return runs[:count]
 
 
