@@ -50,15 +50,17 @@ def from_nothing() -> None:
 
 
 def correcting() -> None:
-    frames, lost, at_once, at_the_end = camvid("val"), [], [], []
+    frames, lost, gained, at_once, at_the_end = camvid("val"), [], [], [], []
     for seed in SEEDS:
         user = User(trained(seed), frames.classes, seed)
         for example in frames.examples[:100]:
             user.correct(example)
         lost.append(trained_metrics(seed).miou - measured(user.model).miou)
+        gained.append(measured(user.model, "val").miou - measured(trained(seed), "val").miou)
         at_once += [share >= 0.95 for share in user.followed]
         at_the_end.append(user.still_followed())
     figure("lost on test by 100 corrections on val", percent(lost), "points", at_most=0.5, aim=0)
+    breakdown({"gained on val": percent(gained)}, "points")
     followed = {
         "strokes followed by the next model": percent(at_once),
         "painted pixels still followed at the end": percent(at_the_end),
@@ -162,10 +164,10 @@ def trained_metrics(seed: int) -> Metrics:
     return measured(trained(seed))
 
 
-def measured(model: Model | None) -> Metrics:
-    """Score a model on the test pixels of the classes that it names."""
+def measured(model: Model | None, split: str = "test") -> Metrics:
+    """Score a model on the pixels of the classes that it names."""
     assert model is not None
-    frames, segmenter = camvid("test"), Segmenter(model)
+    frames, segmenter = camvid(split), Segmenter(model)
     frames = frames.renamed([name for name in frames.classes if name in model.classes])
     confusion = Confusion(frames.classes, model.classes)
     for _, image, mask in frames:

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.special import softmax
 
 from plor_ros.learning.teaching.descent import TOLERANCE
-from plor_ros.learning.teaching.rows import SCORE_UNIT, Kind
+from plor_ros.learning.teaching.rows import SCORE_UNIT
 from plor_ros.limits import UNKNOWN
 
 
@@ -30,9 +30,10 @@ def descended(weights, rows, order, lesson):
         if rows.labels[row] != UNKNOWN:
             target = np.arange(len(base)) == rows.labels[row]
         else:
-            free = answer * lesson.is_new * (rows.kinds[row] == Kind.UNLABELLED)
-            target = softmax(base + lesson.base_bias) * (1 - free.sum()) + free
-        errors = (target - answer).reshape(-1, 16)
+            target = softmax(base + lesson.base_bias)
+        known = lesson.is_new == 0
+        answer[known] *= target[known].sum() / answer[known].sum()
+        errors = ((target - answer) * lesson.pulls[rows.kinds[row]]).reshape(-1, 16)
         errors *= np.abs(errors).max(axis=1, keepdims=True) > TOLERANCE
         change = errors.ravel() * lesson.rates * (1 - 0.9 * step / len(order))
         for word in words:

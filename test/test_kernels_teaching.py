@@ -34,6 +34,7 @@ def test_descent_equals_its_twin(lanes, dtype, word_step):
         bias,
         np.where(is_new, ABSENT, bias).astype(np.float32),
         is_new.astype(np.float32),
+        rng.uniform(0.2, 1, (len(Kind), lanes)).astype(np.float32),
         rng.uniform(0.01, 0.05, lanes).astype(np.float32),
         rng.uniform(0.5, 2, len(table)).astype(np.float32),
         rng.random((7, WIDTH)).argsort()[:, :9].astype(np.int32),

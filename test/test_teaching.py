@@ -171,6 +171,18 @@ def test_a_class_is_added_without_the_old_data_and_survives_another_start(start)
     assert accuracy(later, dotted, only=3) > accuracy(model, dotted, only=3) - 0.1
 
 
+def test_a_new_class_leaves_the_order_of_the_old_ones_alone(robot_model):
+    start = Segmenter.load(robot_model).model
+    teacher = Teacher(start)
+    image, truth = dotted(50)
+    paint(teacher, 0, image, strokes(truth, [3]))
+    model = teacher.refit(WITH_DOTS)
+    before, after = (Segmenter(each).segment(image).cell_scores() for each in (start, model))
+    old = after.argmax(axis=2) < 3
+    assert 0.2 < old.mean() < 0.9
+    assert np.array_equal(after.argmax(axis=2)[old], before.argmax(axis=2)[old])
+
+
 def test_a_class_that_training_never_saw_can_be_taught():
     model = train(ListedSet(WITH_DOTS, scenes(4).examples), TrainingOptions(trees=64))
     teacher = Teacher(model)

@@ -2,13 +2,16 @@
 
 A row's scores are its base scores, a bias, and the sum of its words' weights. A labelled row is
 pulled towards its label, and any other towards what the base alone says there.
+
+The classes that the base knows are pulled only against each other. Were they also lowered where a
+new class is painted, they would lose to each other wherever that class nearly wins.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from plor_ros.learning.teaching.rows import SCORE_UNIT, Kind, Rows
+from plor_ros.learning.teaching.rows import SCORE_UNIT, Rows
 from plor_ros.limits import UNKNOWN
 from plor_ros.vision.kernel import inline, kernel
 from plor_ros.vision.robot.trees import LANES
@@ -27,7 +30,6 @@ from plor_ros.vision.simd import (
 )
 
 TOLERANCE = 0.005  # a smaller error is not worth a write
-_UNLABELLED = int(Kind.UNLABELLED)
 _CACHE_LINE = 64
 
 
@@ -42,6 +44,7 @@ class Lesson(NamedTuple):
     bias: np.ndarray
     base_bias: np.ndarray
     is_new: np.ndarray  # 1 for a class that the base does not know
+    pulls: np.ndarray  # (kind of row, lane) float32: the share of an error that counts
     rates: np.ndarray
     word_rates: np.ndarray  # (word,) float32
     teams: np.ndarray  # (team, member) int32: the words that a step uses. The rest drop out
@@ -63,6 +66,14 @@ def _softmax(values: np.ndarray) -> None:
         store(values, at, load(values, at, LANES) * scale)
 
 
+@inline
+def _known_share(probabilities: np.ndarray, is_new: np.ndarray) -> float:
+    total = full(np.float32(0), LANES)
+    for at in range(0, len(probabilities), LANES):
+        total += load(probabilities, at, LANES) * (1.0 - load(is_new, at, LANES))
+    return lane_sum(total)
+
+
 @kernel
 def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> int:
     """Take a step on each row of `order`, at a rate that falls, so that the last add little noise.
@@ -71,7 +82,7 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
     """
     table, word_step = weights
     words, scores, labels, kinds = rows
-    bias, base_bias, is_new, rates, word_rates, teams = lesson
+    bias, base_bias, is_new, pulls, rates, word_rates, teams = lesson
     lanes, width, members = table.shape[1], words.shape[1], teams.shape[1]
     gain = np.float32(width / members)
     places = np.empty(members, np.int64)
@@ -102,18 +113,15 @@ def descend(weights: Weights, rows: Rows, order: np.ndarray, lesson: Lesson) -> 
             target[labels[row]] = 1
         else:
             _softmax(target)
-            if kinds[row] == _UNLABELLED:  # it may well show a new class, so those are left free
-                allowed = full(np.float32(0), LANES)
-                for at in range(0, lanes, LANES):
-                    allowed += load(answer, at, LANES) * load(is_new, at, LANES)
-                rest = np.float32(1) - lane_sum(allowed)
-                for at in range(0, lanes, LANES):
-                    allowed = load(answer, at, LANES) * load(is_new, at, LANES)
-                    store(target, at, load(target, at, LANES) * rest + allowed)
+        rescale = _known_share(target, is_new) / (_known_share(answer, is_new) + np.float32(1e-12))
 
         pace = np.float32(1.0 - 0.9 * step / len(order))
         for at in range(0, lanes, LANES):
-            error = load(target, at, LANES) - load(answer, at, LANES)
+            new = load(is_new, at, LANES)
+            error = load(target, at, LANES) - load(answer, at, LANES) * (
+                new + (1.0 - new) * rescale
+            )
+            error *= load(pulls, kinds[row] * lanes + at, LANES)
             if lane_max(absolute(error)) > TOLERANCE:
                 change = error * load(rates, at, LANES) * pace
                 for member in range(members):

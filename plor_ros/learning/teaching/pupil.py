@@ -77,7 +77,7 @@ class Pupil:
             self._views = self.base.views(self._picture, self._regime.views, rng)
         grid = self._views[0].sources.shape
         labels = cell_labels(mask, grid)
-        rows = frame_rows(self._views, labels, picture, machine, self._regime.unlabelled > 0, rng)
+        rows = frame_rows(self._views, labels, picture, machine, self._regime, rng)
         self._pool.put(("frame", key), rows, MACHINE_WEIGHT if machine else 1.0)
         cells = resized(picture, (max(grid[1], 2), max(grid[0], 2)))
         grey = cells if cells.ndim == 2 else cv2.cvtColor(cells, cv2.COLOR_BGR2GRAY)
@@ -160,6 +160,11 @@ class Pupil:
         is_new = (base_bias <= ABSENT) & (bias > ABSENT)
         width = words.shape[1]
         rates = np.where(is_new, regime.new_rate, regime.rate)
+        pulls = np.ones((len(Kind), len(bias)), np.float32)
+        pulls[Kind.UNLABELLED, is_new] = 0  # it may well show a new class
+        if is_new.any() and regime.labelled:  # the steps against it must not also correct
+            correcting = regime.labelled / (regime.labelled + regime.against_new)
+            pulls[Kind.LIKE_STROKE, ~is_new] = pulls[Kind.MACHINE, ~is_new] = correcting
         teams = np.sort(rng.random((_TEAMS, width)).argsort()[:, : round(regime.kept * width)])
         sample = words[draw(kinds[: self._pool.used] != Kind.FREE, 400, rng)]
         places = sample + np.arange(width) * self.base.word_step
@@ -170,6 +175,7 @@ class Pupil:
             bias,
             base_bias,
             is_new.astype(np.float32),
+            pulls,
             rates.astype(np.float32),
             word_rates.astype(np.float32),
             teams.astype(np.int32),
@@ -187,8 +193,7 @@ class Pupil:
         chances[Kind.MACHINE] = min(MACHINE_WEIGHT, (by_people or np.inf) / max(by_machines, 1))
         chances *= np.maximum((chances * counts).sum(axis=0), 1) ** -CLASS_BALANCE
         new = np.isin(np.arange(UNKNOWN + 1), np.flatnonzero(is_new))
-        # Strokes of other classes show best where a new one ends.
-        others = regime.labelled + regime.new / 2 * new.any()
+        others = regime.labelled + regime.against_new * new.any()
         for columns, share in ((new, regime.new), (~new, others)):
             chances[:, columns] *= share / max((chances * counts)[:, columns].sum(), 1e-9)
         for kind, share in ((Kind.UNLABELLED, regime.unlabelled), (Kind.MEMORY, regime.memory)):

@@ -25,13 +25,16 @@ from plor_ros.vision.robot.taught import Table, known_classes
 from plor_ros.vision.workers import Workers
 
 # By stride: a tree costs four times as much on each finer grid.
-TREES = {16: 64, 8: 112, 4: 8}  # on top of trained stages
+TREES = {16: 96, 8: 112, 4: 32}  # on top of trained stages
 TREES_FROM_NOTHING = {16: 64, 8: 240, 4: 48}
 REACH = 3  # cells. Tests that look further learn the layout of the few frames that are labelled
 ROW_SHARE = 0.1  # of tests, that ask how high in the frame a cell is
-CONTEXT_SHARE = 0.25  # that read the stages' scores, if there are any
+CONTEXT_SHARE = 0.5  # that read the stages' scores, if there are any
 MEMORY_FRAMES = 256
-MEMORY_BALANCE = 0.6  # a cell's chance to be remembered is its class's share ** -MEMORY_BALANCE
+MEMORY_BALANCE = 0.8  # a cell's chance to be remembered is its class's share ** -MEMORY_BALANCE
+# On top of trained stages, a threshold is the median at this many cells. Even splits use more
+# leaves, so that fewer cells elsewhere share a stroke's words.
+THRESHOLD_CELLS = 15
 _THRESHOLD_VIEWS = 4
 _ROW_PLANE = 1
 
@@ -140,6 +143,7 @@ def _draw_thresholds(
     rng: np.random.Generator,
 ) -> None:
     cascade = stages.cascade(stages.size, Workers(1))
+    cells = THRESHOLD_CELLS if known_classes(stages) else 1
     each = -(-_THRESHOLD_VIEWS // len(images))
     views = (variations(resized(image, stages.size), each, rng) for image in images)
     for number, (picture, _) in enumerate(chain.from_iterable(views)):
@@ -148,4 +152,5 @@ def _draw_thresholds(
         for forest in forests:
             level = cascade.pyramid.levels[forest.stride]
             reads = forest.reads.reshape(-1, 2, 3)[mine]
-            forest.thresholds.ravel()[mine] = draw_thresholds(level, reads, rng)
+            drawn = draw_thresholds(level, reads.repeat(cells, axis=0), rng)
+            forest.thresholds.ravel()[mine] = np.median(drawn.reshape(len(reads), -1), axis=1)

@@ -59,7 +59,8 @@ class Pool:
         """`like` has the type and width of the words."""
         capacity = POOL_BYTES // (like.shape[1] * like.itemsize + LANES)
         self.rows = Rows(
-            np.zeros((capacity, like.shape[1]), like.dtype),
+            # Written now, so that the memory in use does not creep up while a robot is taught.
+            np.full((capacity, like.shape[1]), 0, like.dtype),
             np.zeros((capacity, 0), np.int8),
             np.zeros(capacity, np.uint8),
             np.zeros(capacity, np.uint8),

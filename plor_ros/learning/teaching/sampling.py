@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plor_ros.learning.teaching.base import View
+from plor_ros.learning.teaching.regimes import Regime
 from plor_ros.learning.teaching.rows import Kind, Rows, draw, joined
 from plor_ros.learning.teaching.spread import spread
 from plor_ros.limits import UNKNOWN
@@ -12,7 +13,6 @@ from plor_ros.limits import UNKNOWN
 LABELLED_PER_VIEW = 400
 UNLABELLED_PER_VIEW = 100
 NEWEST_CELLS = 400
-REACH = 25.0  # the geodesic distance to which a label spreads
 SPREAD_WEIGHT = 0.5
 BALANCE = 0.5  # within a frame, a cell's chance is its class's area ** -BALANCE
 
@@ -22,12 +22,14 @@ def frame_rows(
     labels: np.ndarray,
     picture: np.ndarray,
     machine: bool,
-    replay: bool,
+    regime: Regime,
     rng: np.random.Generator,
 ) -> Rows:
     """Return rows from every view, in the order in which they are worth keeping."""
     nearest, distances = (each.ravel() for each in spread(labels, picture))
-    weights = np.where(distances > 0, SPREAD_WEIGHT * np.maximum(1 - distances / REACH, 0), 1)
+    weights = np.where(
+        distances > 0, SPREAD_WEIGHT * np.maximum(1 - distances / regime.reach, 0), 1
+    )
     areas = np.bincount(nearest, weights, UNKNOWN + 1)
     nearest[weights == 0] = UNKNOWN
     # The extra place is for sources of -1.
@@ -38,7 +40,7 @@ def frame_rows(
         sources = view.sources.ravel()
         count = min(LABELLED_PER_VIEW, 4 * int(np.count_nonzero(weights)))
         cells = draw(chances[sources], count, rng)
-        if replay:
+        if regime.unlabelled:
             cells = np.append(cells, draw(unlabelled[sources], UNLABELLED_PER_VIEW, rng))
         shown = sources[cells]
         kinds = np.full(len(cells), Kind.MACHINE if machine else Kind.LIKE_STROKE, np.uint8)
