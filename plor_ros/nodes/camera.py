@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TypeAlias
 
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 
 # Its own module was renamed after Humble; this one has it in every release.
-from rclpy.subscription import Subscription, SubscriptionEventCallbacks
+from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import CompressedImage, Image
 
 from plor_ros.errors import InputError
 from plor_ros.nodes import qos
 from plor_ros.nodes.dds import LOSS_ADVICE
 from plor_ros.nodes.diagnostics import steady_timer
+from plor_ros.nodes.receiver import NotForTheExecutor, Receiver
 from plor_ros.nodes.settings import Setting, Settings
 
 CameraMessage: TypeAlias = Image | CompressedImage
@@ -74,6 +76,8 @@ class CameraSubscription:
 
     A reliable subscriber never hears a best-effort camera, and a best-effort one loses large
     frames. So this is reliable except while some publisher is not.
+
+    With `own_thread`, the callbacks run beside the executor, and must not call these methods.
     """
 
     def __init__(
@@ -84,8 +88,12 @@ class CameraSubscription:
         on_message: Callable[[CameraMessage], None],
         topic: str = "image",
         on_lost: Callable[[int], None] = lambda count: None,
+        own_thread: bool = False,
+        depth: int = qos.STREAM.depth,
     ) -> None:
         self._node = node
+        self._own_thread = own_thread
+        self._depth = depth
         self._on_message = on_message
         self._on_lost = on_lost
         self._type: type = Image
@@ -94,17 +102,19 @@ class CameraSubscription:
             self._type, self._topic = CompressedImage, compressed_topic(node, self._topic)
         self.topic: str = node.resolve_topic_name(self._topic)
         self.reliable = self._all_reliable()
-        self._subscription: Subscription | None = self._subscribe()
+        self._heard_best_effort = node.create_guard_condition(lambda: self._use(False))
+        self._subscription: ExitStack | None = self._subscribe()
         self._timer = steady_timer(node, 1.0, lambda: self._use(self._all_reliable()))
 
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
         self.pause()
+        self._node.destroy_guard_condition(self._heard_best_effort)
 
     def pause(self) -> None:
         """Unsubscribe, so that DDS carries no frames here until `resume`."""
         if self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
+            self._subscription.close()
             self._subscription = None
 
     def resume(self) -> None:
@@ -141,16 +151,22 @@ class CameraSubscription:
                 self.pause()
                 self.resume()
 
-    def _subscribe(self) -> Subscription:
+    def _subscribe(self) -> ExitStack:
         if self.reliable:
             # This hears of a best-effort camera at once, where the timer would take a second.
-            events = {"incompatible_qos": lambda _: self._use(False)}
+            events = {"incompatible_qos": lambda _: self._heard_best_effort.trigger()}
         else:
             events = {"message_lost": lambda event: self._on_lost(event.total_count_change)}
-        return self._node.create_subscription(
+        subscription = self._node.create_subscription(
             self._type,
             self._topic,
             self._on_message,
-            qos.STREAM if self.reliable else qos.BEST_EFFORT_STREAM,
+            qos.stream(self.reliable, self._depth),
             event_callbacks=SubscriptionEventCallbacks(**events, use_default_callbacks=False),
+            callback_group=NotForTheExecutor() if self._own_thread else None,
         )
+        ending = ExitStack()
+        ending.callback(self._node.destroy_subscription, subscription)
+        if self._own_thread:
+            ending.callback(Receiver(self._node, subscription).close)
+        return ending

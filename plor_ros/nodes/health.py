@@ -130,12 +130,10 @@ class MaskHealth:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._fresh_at = clock()
-        self._latest: tuple[float, int] | None = None  # its unknown share, and its stamp
+        self._latest: tuple[np.ndarray, int] | None = None  # and its stamp
 
     def published(self, labels: np.ndarray, stamp: int) -> None:
-        step = max(min(labels.shape) // 48, 1)
-        sample = labels[::step, ::step]
-        self._latest = np.count_nonzero(sample == UNKNOWN) / sample.size, stamp
+        self._latest = labels, stamp
         self._fresh_at = self._clock()
 
     def unwanted(self) -> None:
@@ -149,7 +147,8 @@ class MaskHealth:
             return Report(Level.ERROR, f"stale: no mask for {silence:.0f} s")
         if latest is None:
             return Report(Level.OK, "")
-        unknown, age = latest[0], (now - latest[1]) / 1e9
+        labels, stamp = latest
+        unknown, age = np.count_nonzero(labels == UNKNOWN) / labels.size, (now - stamp) / 1e9
         values = {"unknown_share": f"{unknown:.2f}"}
         if max_age and abs(age) > max_age:
             side = "behind" if age > 0 else "ahead of"

@@ -23,6 +23,24 @@ def image_message(pixels: np.ndarray, header: Header) -> Image:
     return Image(header=header, **image_fields(pixels, byte_field))
 
 
+class ReusedImage:
+    """Makes one topic's Images in turn, as building each anew costs more than filling it."""
+
+    def __init__(self) -> None:
+        self._message = Image()
+        self._pixels: np.ndarray = np.empty(0, np.uint8)
+
+    def __call__(self, pixels: np.ndarray, header: Header) -> Image:
+        """Return what `image_message` would. The next call overwrites it."""
+        if pixels.shape == self._pixels.shape:
+            self._pixels[:] = pixels
+            self._message.header = header
+        else:
+            self._message = image_message(pixels, header)
+            self._pixels = np.frombuffer(self._message.data, np.uint8).reshape(pixels.shape)
+        return self._message
+
+
 def jpeg_message(pixels: np.ndarray, header: Header) -> CompressedImage:
     encoding = "mono8" if pixels.ndim == 2 else "bgr8"
     description = f"{encoding}; jpeg compressed {encoding}"

@@ -15,7 +15,7 @@ from plor_ros.nodes.camera import camera_topic, compressed_topic
 from plor_ros.nodes.class_info import vision_msgs
 from plor_ros.nodes.detections import DetectionMessages
 from plor_ros.nodes.health import MaskHealth, Report, worst
-from plor_ros.nodes.messages import image_message, jpeg_message, nanoseconds
+from plor_ros.nodes.messages import ReusedImage, image_message, jpeg_message, nanoseconds
 from plor_ros.nodes.model_source import RunningModel
 from plor_ros.nodes.obstacles import Obstacles
 from plor_ros.nodes.settings import Setting, Settings
@@ -54,6 +54,7 @@ class SegmentationOutputs:
             CompressedImage,
             compressed_topic(node, camera_topic(camera, "segmentation/overlay")),
         )
+        self._mask, self._confidence = ReusedImage(), ReusedImage()
         self._detections = DetectionMessages()
         if vision_msgs is not None:
             self._publishers["detections"] = qos.advertise(
@@ -89,8 +90,8 @@ class SegmentationOutputs:
         overlay = cache(lambda: palette.overlay(frame, result.labels))
         # What steers a robot goes first, and pictures for people after it.
         builders: dict[str, Callable[[], Any]] = {
-            "mask": lambda: image_message(result.labels, header),
-            "confidence": lambda: image_message(result.confidence, header),
+            "mask": lambda: self._mask(result.labels, header),
+            "confidence": lambda: self._confidence(result.confidence, header),
             "detections": lambda: self._boxes(header, result, model.segmenter.classes),
             "color": lambda: image_message(palette.color(result.labels), header),
             "overlay": lambda: image_message(overlay(), header),

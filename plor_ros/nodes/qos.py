@@ -14,13 +14,18 @@ LATCHED = QoSProfile(
 )
 # Strokes and clicks. Each one matters, and a script may send hundreds at once.
 LABELS = QoSProfile(depth=1000, reliability=ReliabilityPolicy.RELIABLE)
-MASKS = QoSProfile(depth=30, reliability=ReliabilityPolicy.RELIABLE)
+MASK_DEPTH = 30
 
 
 def advertise(node: Node, kind: type, topic: str, profile: QoSProfile = STREAM) -> Publisher:
     """Return a publisher with no event handlers, which the executor would visit for every frame."""
     events = PublisherEventCallbacks(use_default_callbacks=False)
     return node.create_publisher(kind, topic, profile, event_callbacks=events)
+
+
+def stream(reliable: bool, depth: int) -> QoSProfile:
+    reliability = (STREAM if reliable else BEST_EFFORT_STREAM).reliability
+    return QoSProfile(depth=depth, reliability=reliability)
 
 
 def is_latched(offer: QoSProfile) -> bool:

@@ -37,7 +37,7 @@ Answer = Callable[[np.ndarray, Header], bool]
 class CameraStream:
     """Has `worker` call `answer` on a camera's newest frame, while `wanted()` says so.
 
-    The executor's thread only hands messages over, so a fast camera never builds a queue. Receiving
+    The receiving thread only hands messages over, so a fast camera never builds a queue. Receiving
     is most of the cost of an unwanted frame, so a camera that sends only those is let go.
     """
 
@@ -58,17 +58,24 @@ class CameraStream:
         self._answer = answer
         self._health = StreamHealth()
         self._last_due = -math.inf
-        self._subscription = CameraSubscription(
-            node, camera, settings["image_transport"], self._receive, on_lost=self._health.lost
-        )
         self._unwanted_since = math.inf
+        self._long_unwanted = node.create_guard_condition(self._idle)
         self._idle_timer = steady_timer(node, _IDLE_POLL, self._wake_if_needed)
         self._idle_timer.cancel()
+        self._subscription = CameraSubscription(
+            node,
+            camera,
+            settings["image_transport"],
+            self._receive,
+            on_lost=self._health.lost,
+            own_thread=True,
+        )
         self.topic = self._subscription.topic
 
     def close(self) -> None:
-        self._node.destroy_timer(self._idle_timer)
         self._subscription.close()
+        self._node.destroy_timer(self._idle_timer)
+        self._node.destroy_guard_condition(self._long_unwanted)
 
     def report(self) -> Report:
         report = self._health.report(
@@ -86,14 +93,17 @@ class CameraStream:
         if not self._wanted():
             self._unwanted_since = min(self._unwanted_since, arrival)
             if arrival - self._unwanted_since > _UNWANTED_BEFORE_IDLING:
-                self._subscription.pause()
-                self._idle_timer.reset()
+                self._long_unwanted.trigger()
             return
         self._unwanted_since = math.inf
         if not self._is_due(arrival):
             return
         if self._worker.submit(partial(self._process, message, arrival), key=self):
             self._health.dropped()
+
+    def _idle(self) -> None:
+        self._subscription.pause()
+        self._idle_timer.reset()
 
     def _wake_if_needed(self) -> None:
         # A camera that has gone is reported, and one that comes back may wait for a subscriber.

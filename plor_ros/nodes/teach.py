@@ -59,6 +59,8 @@ class TeachNode(Node):
             )
             for camera in self._cameras
         }
+        for stream in self._streams.values():
+            self._resources.callback(stream.close)
         models = ModelSource(self, 1, self._use)
         self._resources.callback(models.close)
         models.start("", follow_trainer=True)

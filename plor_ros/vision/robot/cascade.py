@@ -45,14 +45,13 @@ class Stage:
             upsample(earlier.scores, self.scores, earlier.level.columns)
 
     def vote(self) -> None:
-        planes, votes = self.level.planes, self.forest.votes
+        self._workers.map(self._vote_in_share, range(len(self.words)))
 
-        def vote_in(task: tuple[tuple[int, int], np.ndarray]) -> None:
-            (begin, end), words = task
-            add_votes(planes, self.questions, votes, self.cells[begin:end], words, self.scores)
-
-        spans = self._workers.spans(len(self.cells))
-        self._workers.map(vote_in, list(zip(spans, self.words, strict=False)))
+    def _vote_in_share(self, share: int) -> None:
+        count, shares = len(self.cells), len(self.words)
+        cells = self.cells[count * share // shares : count * (share + 1) // shares]
+        votes, words = self.forest.votes, self.words[share]
+        add_votes(self.level.planes, self.questions, votes, cells, words, self.scores)
 
 
 class Cascade:
