@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -79,6 +80,15 @@ def measure_one_camera(model: Path) -> None:
         camera.unsubscribe()
         _play(camera, pid, 3)
         figure("idle: share of a core", _play(camera, pid, 5).load, "%", at_most=3, aim=1)
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        patch.dict(os.environ, NUMBA_CACHE_DIR=empty),
+        camera_of(frames) as camera,
+        quiet_node("segmenter", camera.namespace, model=model) as node,
+    ):
+        stream(camera, node.process.pid)
+        memory = resident_megabytes(node.process.pid)
+        figure("resident memory on the first start ever", memory, "MB", at_most=300, aim=200)
     with camera_of(frames) as camera, _peer(camera) as pid:
         theirs = stream(camera, pid)
     for name, each in [("ours", ours), ("the CNN", theirs)]:

@@ -19,7 +19,7 @@ from plor_ros.vision.windows import Window, WindowScorer
 from plor_ros.vision.workers import Workers
 
 # Each has `build(preset, class_count, settings, arrays, workers)`, which checks the model whole.
-_PIPELINES = {
+PIPELINES = {
     "robot": "plor_ros.vision.robot.pipeline",
     "paper": "plor_ros.vision.paper.pipeline",
     "paper-hkm": "plor_ros.vision.paper.pipeline",
@@ -94,12 +94,12 @@ class Segmenter:
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         model.check_task(SEGMENTATION)
-        if model.preset not in _PIPELINES:
+        if model.preset not in PIPELINES:
             raise InputError(f"this release has no preset {model.preset!r}: upgrade plor_ros")
         self.model = model
         self.classes = list(model.classes)
         self.colors = list(model.colors)
-        self._pipeline: Pipeline = import_module(_PIPELINES[model.preset]).build(
+        self._pipeline: Pipeline = import_module(PIPELINES[model.preset]).build(
             model.preset, len(model.classes), model.settings, model.arrays, Workers(threads)
         )
         self._turn = threading.Lock()

@@ -157,6 +157,19 @@ def test_bad_labels_are_refused_with_the_reason(ros):
     assert ros.statuses.wait().classes == CLASSES
 
 
+def test_a_best_effort_labeller_is_heard(ros):
+    masks = ros.publisher(Image, "teach/mask", qos.BEST_EFFORT_STREAM)
+
+    def refused():
+        masks.publish(image_message(TRUTH[:77], ros.held))
+        return "it is 240x77" in ros.statuses.messages[-1].message
+
+    labels = ros.statuses.wait().labels
+    ros.wait_for(refused, "the refusal", interval=0.3)
+    ros.node.destroy_publisher(masks)
+    assert ros.statuses.wait().labels == labels
+
+
 def test_a_replayed_bag_does_not_change_the_store(ros):
     stroke = marker("replayed", stroke_on(0))
     player = rclpy.create_node("rosbag2_player", namespace=ros.namespace)

@@ -16,6 +16,7 @@ from plor_ros.io.atomic import write_atomically
 from plor_ros.io.model_file import Model, decode_model
 from plor_ros.io.store.versions import ACCEPTED_FILE, checksum
 from plor_ros.nodes import qos
+from plor_ros.nodes.compiling import warm_up
 from plor_ros.nodes.confirmation import Confirmation
 from plor_ros.nodes.health import Level, Report
 from plor_ros.nodes.newest import NewestWins
@@ -128,7 +129,7 @@ class ModelSource:
         file = Path(os.path.expanduser(path))
         if path:
             segmenter = Segmenter.load(file, self._threads)
-            segmenter.warm_up()
+            warm_up(segmenter)
             with naming(file):
                 identity = checksum(file.read_bytes())
         self._unsubscribe()
@@ -149,7 +150,7 @@ class ModelSource:
     def _compile(self) -> None:
         from plor_ros.learning.teaching.blank import blank_model
 
-        Segmenter(blank_model(), self._threads).warm_up()
+        warm_up(Segmenter(blank_model(), self._threads))
 
     def _receive(self, message: UInt8MultiArray) -> None:
         (self._confirmation.check if self._confirmation else self._queue)(message.data.tobytes())
@@ -169,7 +170,7 @@ class ModelSource:
                 self._refuse(f"refused the model on {self._topic}: {error}")
                 return
             if not (self.current and _same_kernels(self.current.segmenter.model, segmenter.model)):
-                segmenter.warm_up()
+                warm_up(segmenter)
             with self._swapping:
                 if epoch != self._epoch:
                     return

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 _PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
 _PATIENCE = 10.0  # seconds
 
 
@@ -20,6 +21,16 @@ def keep_dds_on_this_computer() -> None:
     os.environ.pop("ROS_DISCOVERY_SERVER", None)
     if os.environ.get("ROS_DISTRO") == "humble":  # later releases warn of this setting
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+def child_environment() -> dict[str, str]:
+    """Return an environment in which another Python finds the modules that this one does."""
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
+def end_with_parent() -> None:
+    """Have this process stopped when the thread that started it ends."""
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 class NodeProcess:
@@ -39,15 +50,14 @@ class NodeProcess:
             command += ["-r", f"{old}:={new}"]
         for key, value in parameters.items():  # ROS reads values as YAML, of which JSON is a part
             command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False, default=str)}"]
-        prctl = ctypes.CDLL(None).prctl
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=child_environment(),
             start_new_session=True,  # the parent alone hears Ctrl-C, and then stops its nodes
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+            preexec_fn=end_with_parent,
         )
 
     def stop(self) -> int:

@@ -1,6 +1,7 @@
 """trainer_node: labels in, models out."""
 
 import os
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -25,6 +26,7 @@ from plor_ros.learning.live.status import Status
 from plor_ros.learning.live.trainer import Outlets, Trainer, TrainerOptions
 from plor_ros.nodes import qos
 from plor_ros.nodes.camera import CAMERA_SETTINGS, CameraMessage, CameraSubscription, camera_names
+from plor_ros.nodes.compiling import compile_rebuild
 from plor_ros.nodes.confirmation import CHECKSUM_SERVICE
 from plor_ros.nodes.diagnostics import publish_diagnostics, status_message, steady_timer
 from plor_ros.nodes.health import Report, StreamHealth
@@ -91,10 +93,16 @@ class TrainerNode(Node):
         steady_timer(self, 0.25, self._repeat_draft_after_replay)
         steady_timer(self, 1.0, self._trainer.repeat_status)  # so that its death is noticed
         publish_diagnostics(self, self._reports)
+        self._until_ready = steady_timer(self, 1.0, self._compile_rebuild_once_ready)
 
     def destroy_node(self) -> None:
         self._resources.close()
         super().destroy_node()
+
+    def _compile_rebuild_once_ready(self) -> None:
+        if not self._trainer.status.activity:  # the first stroke must not wait for it
+            self._until_ready.cancel()
+            threading.Thread(target=compile_rebuild, name="compiler", daemon=True).start()
 
     def _advertise(self, cameras: int) -> Outlets:
         self._held = self.create_publisher(Image, FRAME_TOPIC, qos.latched_for_each(cameras))
@@ -135,7 +143,10 @@ class TrainerNode(Node):
             except InputError as error:
                 self._trainer.refuse(None if kind is Image else getattr(message, "id", 0), error)
 
-        self.create_subscription(kind, topic, receive, qos.MASKS if kind is Image else qos.LABELS)
+        if kind is Image:  # a sensor's node may well publish best effort
+            CameraSubscription(self, "", "raw", receive, topic, depth=qos.MASK_DEPTH)
+        else:
+            self.create_subscription(kind, topic, receive, qos.LABELS)
 
     def _repeat_draft_after_replay(self) -> None:
         """Or the page would go on showing a recorded model as the draft that Accept keeps."""

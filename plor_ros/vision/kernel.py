@@ -25,7 +25,7 @@ _PROJECT_IMPORT = re.compile(r"^from (plor_ros\.[\w.]+) import", re.MULTILINE)
 def kernel(function: Function) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
     compiled: Any = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
-    folder = _cache_folder(function.__module__)
+    folder = cache_folder(function.__module__)
     if folder is not None:
         # numba reads this setting only here, so other users of numba keep their own.
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
@@ -53,7 +53,7 @@ def inline(function: Function) -> Function:
 
 
 @functools.cache
-def _cache_folder(module: str) -> Path | None:
+def cache_folder(module: str) -> Path | None:
     """Return where a module's kernels are kept, or None if nothing can be written there."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or home) / "plor"

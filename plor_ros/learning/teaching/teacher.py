@@ -53,9 +53,7 @@ class Teacher:
     def warm_up(self) -> None:
         """Compile or load every kernel that `show` and `refit` use."""
         Segmenter(self._start or blank_model()).warm_up()
-        image = sample_picture((160, 120))
-        mask = np.zeros(image.shape[:2], np.uint8)
-        mask[:, 80:] = 1
+        image, mask = _sample_frame()
         pupil = first_pupil(self._start, image, np.random.default_rng(0))
         pupil.show(0, image, mask)
         pupil.fit(np.ones(len(pupil.base.bias), bool), effort=0.01)
@@ -215,3 +213,17 @@ class Teacher:
             pupil.show(key, image, mask, newest, self._frames[key].machine)
             if key in checkpoint.frames and not checkpoint.frames[key].survives_in(mask, newest):
                 self._unlearn(key, mask)
+
+
+def rehearse_rebuild() -> None:
+    """Compile or load every kernel that `Teacher.rebuild` uses."""
+    teacher, (image, mask) = Teacher(None), _sample_frame()
+    teacher.show(0, image, mask)
+    teacher.rebuild(("left", "right"), lambda _: image)
+
+
+def _sample_frame() -> tuple[np.ndarray, np.ndarray]:
+    image = sample_picture((160, 120))
+    mask = np.zeros(image.shape[:2], np.uint8)
+    mask[:, 80:] = 1
+    return image, mask

@@ -1,0 +1,27 @@
+import os
+import subprocess
+import sys
+
+from plor_ros.nodes.process import child_environment
+
+WARM_UP = """
+import sys
+sys.path.remove("")
+from numba.core import event
+from plor_ros import Segmenter
+from plor_ros.nodes.compiling import warm_up
+with event.install_recorder("numba:run_pass") as passes:
+    warm_up(Segmenter.load(sys.argv[1]))
+print(len(passes.buffer))
+"""
+
+
+def test_a_node_with_no_cached_kernel_compiles_none_itself(paper_model, tmp_path):
+    (tmp_path / "numpy.py").write_text("raise SystemExit('the working folder was searched')")
+    passes = subprocess.check_output(
+        [sys.executable, "-c", WARM_UP, paper_model],
+        env=child_environment() | {"NUMBA_CACHE_DIR": os.fspath(tmp_path / "cache")},
+        cwd=tmp_path,
+    )
+    assert int(passes) == 0
+    assert list(tmp_path.glob("cache/**/*.nbc"))
