@@ -208,6 +208,15 @@ def test_masks_wait_for_their_frames_whatever_size_the_camera_changes_to(tmp_pat
         assert (run.labels() == TRUTH).mean() > 0.7
 
 
+def test_undo_drops_a_mask_that_was_still_waiting_and_not_the_stroke_before_it(tmp_path):
+    with Run(tmp_path, classes=CLASSES) as run:
+        run.wait(lambda status: not status.activity)
+        run.trainer.teach(StrokeLabel(HELD, CLASSES[0], stroke_on(0)))
+        run.trainer.teach(MaskLabel(HELD, TRUTH))
+        run.trainer.undo()
+        assert (run.trainer.status.strokes, run.trainer.status.masks) == (1, 0)
+
+
 def test_a_starting_model_is_kept_and_extended(tmp_path, robot_model):
     other, truth = scene(7)
     with Run(tmp_path, start=robot_model) as run:

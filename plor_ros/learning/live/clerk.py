@@ -27,6 +27,10 @@ class Clerk:
     def submit(self, job: Callable[[], object]) -> None:
         self._jobs.put((_Lane.PERSON, next(self._order), 0, job))
 
+    def submit_last(self, job: Callable[[], object]) -> None:
+        """Queue a job behind all that are waiting, a machine's too."""
+        self._jobs.put((_Lane.MACHINE, next(self._order), 0, job))
+
     def offer(self, job: Callable[[], object], size: int) -> bool:
         """Queue a machine's job that holds `size` bytes, unless too many are waiting."""
         if self._queued - self._done > self._limit:

@@ -145,11 +145,10 @@ class Trainer:
             self._changed(self._intake.undo(by_person), last_label="undone")
             return "dropped the last label"
 
-        return self._command(undo)
+        return self._command(undo, after_masks=not by_person)  # or it might drop the label before
 
     def retrain(self) -> str:
-        if not self._clerk.offer(self._lessons.retrain, 0):  # behind the labels that came before
-            self._clerk.submit(self._lessons.retrain)
+        self._clerk.submit_last(self._lessons.retrain)
         return "retraining"
 
     def rebuild(self) -> str:
@@ -169,7 +168,7 @@ class Trainer:
         self._lessons.set_auto_retrain(on)
         return f"automatic retraining is {'on' if on else 'off'}"
 
-    def _command(self, job: Callable[[], str]) -> str:
+    def _command(self, job: Callable[[], str], after_masks: bool = False) -> str:
         answer: concurrent.futures.Future[str] = concurrent.futures.Future()
 
         def run() -> None:
@@ -184,7 +183,7 @@ class Trainer:
                     self._status.update(label_fault=str(error))
                 answer.set_exception(error)
 
-        self._clerk.submit(run)
+        (self._clerk.submit_last if after_masks else self._clerk.submit)(run)
         try:
             return answer.result(_ANSWER_PATIENCE)
         except concurrent.futures.TimeoutError:
