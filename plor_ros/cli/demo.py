@@ -88,7 +88,7 @@ def _play(source: str, seconds: float, keep: range) -> "Watched":
     print(f"Running player_node and segmenter_node for {seconds:g} s", file=sys.stderr)
     with (
         NodeProcess("segmenter", namespace, {"model": _MODEL}) as segmenter,
-        NodeProcess("player", namespace, {"source": source}) as player,
+        NodeProcess("player", namespace, {"source": source, "subscribers": 2}) as player,
     ):
         return watch(namespace, [segmenter, player], seconds, keep)
 

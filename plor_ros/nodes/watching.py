@@ -46,11 +46,14 @@ def temporary_node(name: str, namespace: str) -> Iterator[tuple[Node, SingleThre
 def watch(
     namespace: str, nodes: Sequence[NodeProcess], seconds: float, keep: Sequence[int]
 ) -> Watched:
-    """Time masks for `seconds` once they flow. Keep the overlays at the positions in `keep`."""
+    """Time masks for `seconds` once they flow. Keep the overlays of the frames numbered in `keep`.
+
+    Where such a frame is dropped, the next one that is answered stands in.
+    """
     arrivals: list[float] = []
     latencies: list[float] = []
     overlays: list[np.ndarray] = []
-    overlay_count = 0
+    stamps: list[int] = []
     start = time.monotonic() + _FIRST_MASK_PATIENCE
 
     def on_mask(mask: Image) -> None:
@@ -62,12 +65,17 @@ def watch(
             latencies.append((time.time_ns() - nanoseconds(mask.header.stamp)) / 1e9)
 
     def on_overlay(overlay: Image) -> None:
-        nonlocal overlay_count
-        if overlay_count in keep:
+        due = [stamps[number] for number in keep[len(overlays) :] if number < len(stamps)]
+        if due and nanoseconds(overlay.header.stamp) >= due[0]:
             overlays.append(frame_from_message(overlay))
-        overlay_count += 1
+
+    def on_frame(frame: Image) -> None:
+        stamps.append(nanoseconds(frame.header.stamp))
+        if len(stamps) > max(keep):
+            node.destroy_subscription(frames)
 
     with temporary_node("watcher", namespace) as (node, executor):
+        frames = node.create_subscription(Image, "image", on_frame, qos.stream(True, max(keep)))
         node.create_subscription(Image, "segmentation/mask", on_mask, qos.STREAM)
         node.create_subscription(Image, "segmentation/overlay", on_overlay, qos.STREAM)
         while time.monotonic() < start + seconds:
