@@ -1,4 +1,4 @@
-"""Time and memory by frame size and class count, through Python, `plor`, ROS and the page."""
+"""Time and memory by frame size and class count: Python, `plor`, ROS, the page and the trainer."""
 
 import os
 import tempfile
@@ -12,6 +12,7 @@ from bench.figures import figure
 from bench.inputs import Unavailable, real_frames, trained_model
 from bench.node import camera_of, quiet_node, resident_megabytes
 from bench.page_viewer import free_port, page_viewer
+from bench.stroke_time import stroke_seconds
 from bench.timing import interleaved, plor_command
 from plor_ros import Segmenter
 from plor_ros.evaluation.tables import Table
@@ -25,7 +26,7 @@ from plor_ros.vision.allocator import keep_freed_memory
 # Each list has pairs that are ten times apart.
 SIZES = [(160, 120), (506, 380), (640, 480), (1214, 683), (1920, 1080), (3840, 2160)]
 CLASS_COUNTS = [2, 10, 20, 100]
-COLUMNS = ["Python ms", "plor s", "plor MB", "ROS ms", "node MB", "page ms"]
+COLUMNS = ["Python ms", "plor s", "plor MB", "ROS ms", "node MB", "page ms", "stroke ms"]
 _IMAGES, _FRAMES, _RATE = 5, 8, 6
 
 
@@ -61,7 +62,7 @@ def costs(model: Path, size: tuple[int, int]) -> list[float]:
         for number, frame in enumerate(frames):
             (images / f"{number}.jpg").write_bytes(encode_jpeg(frame))
         command = plor_command("segment", model, images, "-o", Path(folder, "out"))
-    return [python, *command, *_live_costs(model, frames)]
+    return [python, *command, *_live_costs(model, frames), 1000 * stroke_seconds(model, frames)]
 
 
 def _live_costs(model: Path, frames: list[np.ndarray]) -> tuple[float, float, float]:
