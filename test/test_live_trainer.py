@@ -216,6 +216,15 @@ def test_undo_drops_a_mask_that_was_still_waiting_and_not_the_stroke_before_it(t
         run.trainer.undo()
         assert (run.trainer.status.strokes, run.trainer.status.masks) == (1, 0)
 
+        run.trainer.teach(MaskLabel(FrameName("camera", stamp := time.time_ns()), TRUTH))
+        run.trainer.undo()  # before the mask's frame has come
+        run.trainer.see("", arrival(stamp))
+        run.trainer.teach(MaskLabel(HELD, TRUTH))
+        run.trainer.teach(StrokeLabel(HELD, CLASSES[1], stroke_on(1)))
+        run.trainer.undo(by_person=True)
+        status = run.wait(lambda status: status.masks and not status.activity)
+        assert (status.strokes, status.masks, status.frames) == (1, 1, 1)
+
 
 def test_a_starting_model_is_kept_and_extended(tmp_path, robot_model):
     other, truth = scene(7)

@@ -31,6 +31,7 @@ from plor_ros.limits import MAX_CLASSES, UNKNOWN
 
 FRAME_PATIENCE = 0.5  # seconds that a label waits for its frame, which travels on another topic
 _ANSWER_PATIENCE = 1.0  # seconds that a command waits for the disk
+_UNDONE = "dropped the last label"
 
 
 class TrainerOptions(NamedTuple):
@@ -64,11 +65,13 @@ class Trainer:
             raise InputError(f"no class may be called {ERASER!r}, which erases")
         self._labels.declare(names)
         start = self._history.start()
+        self.has_start = start is not None
         self._colors = start.colors if start else ()
         self._colors += default_colors(MAX_CLASSES)[len(self._colors) :]
         self._report_store()
         self._frames = RecentFrames(options.cameras, options.frame_memory)
         self._early: list[tuple[float, StrokeLabel | MaskLabel]] = []
+        self._newest: StrokeLabel | MaskLabel | None = None
         self._intake = Intake(self._labels, options.mask_budget)
         self._threads = ExitStack()
         self._lessons = Lessons(self._labels, self._history, self._status)
@@ -108,9 +111,12 @@ class Trainer:
             self._clerk.offer(partial(getattr, picture, "png"), picture.image.nbytes)
         return pictures
 
-    def teach(self, label: StrokeLabel | MaskLabel, deadline: float | None = None) -> None:
+    def teach(self, label: StrokeLabel | MaskLabel) -> None:
         """Store and learn a label. The status says what became of it."""
-        deadline = deadline or time.monotonic() + FRAME_PATIENCE
+        self._newest = label
+        self._pair(label, time.monotonic() + FRAME_PATIENCE)
+
+    def _pair(self, label: StrokeLabel | MaskLabel, deadline: float) -> None:
         try:
             arrival = self._frames.find(label.frame, isinstance(label, StrokeLabel))
         except InputError as error:
@@ -130,7 +136,7 @@ class Trainer:
         """Call this a few times a second, so that a label whose frame never comes is refused."""
         early, self._early = self._early, []
         for deadline, label in early:
-            self.teach(label, deadline)
+            self._pair(label, deadline)
 
     def refuse(self, stroke_id: int | None, error: InputError) -> None:
         """Report that a stroke, or with None a mask, was not stored."""
@@ -141,11 +147,17 @@ class Trainer:
         self._status.update(count="refused", last_label=report, **changes)
 
     def undo(self, by_person: bool = False) -> str:
+        """The newest label may not be stored yet, and the one before must not go in its place."""
+
         def undo() -> str:
             self._changed(self._intake.undo(by_person), last_label="undone")
-            return "dropped the last label"
+            return _UNDONE
 
-        return self._command(undo, after_masks=not by_person)  # or it might drop the label before
+        is_mask = isinstance(self._newest, MaskLabel)
+        if self._early and self._early[-1][1] is self._newest and not (is_mask and by_person):
+            self._early.pop()
+            return _UNDONE
+        return self._command(undo, after_masks=is_mask and not by_person)
 
     def retrain(self) -> str:
         self._clerk.submit_last(self._lessons.retrain)
