@@ -2,6 +2,9 @@ import os
 import subprocess
 import sys
 
+from plor_ros import Segmenter
+from plor_ros.learning.teaching.teacher import rehearse_rebuild
+from plor_ros.nodes import compiling
 from plor_ros.nodes.process import child_environment
 
 WARM_UP = """
@@ -25,3 +28,14 @@ def test_a_node_with_no_cached_kernel_compiles_none_itself(paper_model, tmp_path
     )
     assert int(passes) == 0
     assert list(tmp_path.glob("cache/**/*.nbc"))
+
+
+def test_a_node_compiles_by_itself_if_it_can_start_no_child(paper_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "cache_folder", lambda _: tmp_path)
+    monkeypatch.setattr(sys, "executable", "")
+    compiling.warm_up(Segmenter.load(paper_model))
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_rehearsal_of_a_rebuild_runs_to_its_end():
+    assert rehearse_rebuild()

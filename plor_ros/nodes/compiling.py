@@ -6,6 +6,7 @@ The compiler holds Python's lock, and never gives back the 75 MB that it takes.
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -24,18 +25,22 @@ _CHILD = (
 
 
 def warm_up(segmenter: Segmenter) -> None:
-    _compile_apart(PIPELINES[segmenter.model.preset], partial(_warm_up, segmenter.model))
+    model = segmenter.model
+    _compile_apart(model.preset, PIPELINES[model.preset], partial(_warm_up, model))
     segmenter.warm_up()
 
 
 def compile_rebuild() -> None:
-    """This takes long, and only spare time."""
-    _compile_apart("plor_ros.learning.robot.train", _rehearse_rebuild)
+    """This takes long, at a rebuild's low priority."""
+    _compile_apart("rebuild", "plor_ros.learning.robot.train", _rehearse_rebuild)
 
 
 def _run_job() -> None:
-    end_with_parent()
-    pickle.load(sys.stdin.buffer)()
+    end_with_parent(signal.SIGKILL)  # a node that is stopping passes on that it ignores SIGTERM
+    parent, job = pickle.load(sys.stdin.buffer)
+    if os.getppid() != parent:
+        sys.exit("the node has ended already")
+    job()
 
 
 def _warm_up(model: Model) -> None:
@@ -43,23 +48,24 @@ def _warm_up(model: Model) -> None:
 
 
 def _rehearse_rebuild() -> None:
-    from plor_ros.learning.teaching.teacher import rehearse_rebuild  # no segmenter needs it
+    from plor_ros.learning.live.lessons import REBUILD_NICENESS  # no segmenter needs these
+    from plor_ros.learning.teaching.teacher import rehearse_rebuild
 
-    os.nice(19)
+    os.nice(REBUILD_NICENESS)
     rehearse_rebuild()
 
 
-def _compile_apart(module: str, job: Callable[[], None]) -> None:
+def _compile_apart(name: str, module: str, job: Callable[[], object]) -> None:
     """Run a job once for each state of a module's source. If it fails, the node compiles."""
     folder = cache_folder(import_module(module).__name__)
-    if folder is None or (folder / "compiled").exists():
+    if folder is None or (done := folder / f"{name}.compiled").exists():
         return
-    child = subprocess.run(
-        [sys.executable, "-c", _CHILD],
-        input=pickle.dumps(job),
-        capture_output=True,
-        env=child_environment(),
-    )
-    if child.returncode == 0:
-        with contextlib.suppress(OSError):
-            (folder / "compiled").touch()
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        subprocess.run(
+            [sys.executable, "-c", _CHILD],
+            input=pickle.dumps((os.getpid(), job)),
+            capture_output=True,
+            check=True,
+            env=child_environment(),
+        )
+        done.touch()

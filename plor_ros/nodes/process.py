@@ -28,9 +28,9 @@ def child_environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
-def end_with_parent() -> None:
+def end_with_parent(by: signal.Signals = signal.SIGTERM) -> None:
     """Have this process stopped when the thread that started it ends."""
-    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    _prctl(_PR_SET_PDEATHSIG, int(by))
 
 
 class NodeProcess:

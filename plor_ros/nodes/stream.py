@@ -58,6 +58,7 @@ class CameraStream:
         self._answer = answer
         self._health = StreamHealth()
         self._last_due = -math.inf
+        self.topic = camera  # until it is resolved: a frame may come before that returns
         self._unwanted_since = math.inf
         self._long_unwanted = node.create_guard_condition(self._idle)
         self._idle_timer = steady_timer(node, _IDLE_POLL, self._wake_if_needed)
@@ -102,8 +103,9 @@ class CameraStream:
             self._health.dropped()
 
     def _idle(self) -> None:
-        self._subscription.pause()
-        self._idle_timer.reset()
+        if not self._wanted():
+            self._subscription.pause()
+            self._idle_timer.reset()
 
     def _wake_if_needed(self) -> None:
         # A camera that has gone is reported, and one that comes back may wait for a subscriber.

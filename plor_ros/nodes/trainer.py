@@ -93,7 +93,8 @@ class TrainerNode(Node):
         steady_timer(self, 0.25, self._repeat_draft_after_replay)
         steady_timer(self, 1.0, self._trainer.repeat_status)  # so that its death is noticed
         publish_diagnostics(self, self._reports)
-        self._until_ready = steady_timer(self, 1.0, self._compile_rebuild_once_ready)
+        if not self._trainer.has_start:  # or a rebuild grows no trees
+            self._until_ready = steady_timer(self, 1.0, self._compile_rebuild_once_ready)
 
     def destroy_node(self) -> None:
         self._resources.close()
@@ -144,9 +145,14 @@ class TrainerNode(Node):
                 self._trainer.refuse(None if kind is Image else getattr(message, "id", 0), error)
 
         if kind is Image:  # a sensor's node may well publish best effort
-            CameraSubscription(self, "", "raw", receive, topic, depth=qos.MASK_DEPTH)
+            CameraSubscription(
+                self, "", "raw", receive, topic, self._lose_masks, depth=qos.MASK_DEPTH
+            )
         else:
             self.create_subscription(kind, topic, receive, qos.LABELS)
+
+    def _lose_masks(self, count: int) -> None:
+        self._trainer.refuse(None, InputError(f"DDS lost {count} on the way: publish reliably"))
 
     def _repeat_draft_after_replay(self) -> None:
         """Or the page would go on showing a recorded model as the draft that Accept keeps."""

@@ -21,7 +21,7 @@ from plor_ros.learning.teaching.teacher import Teacher
 from plor_ros.limits import UNKNOWN
 
 MASK_PACE = 2.0  # seconds between the drafts that a stream of masks brings
-_REBUILD_NICENESS = 10  # any lower, and it would be starved while it holds Python's lock
+REBUILD_NICENESS = 10  # any lower, and it would be starved while it holds Python's lock
 
 
 class Lessons:
@@ -200,7 +200,7 @@ class Lessons:
             self._status.update(rebuild=phase, progress=100 * done // max(total, 1))
 
         thread = threading.get_native_id()  # on Linux a thread has a priority of its own
-        os.setpriority(os.PRIO_PROCESS, thread, min(os.nice(0) + _REBUILD_NICENESS, 19))
+        os.setpriority(os.PRIO_PROCESS, thread, min(os.nice(0) + REBUILD_NICENESS, 19))
         cancel = self._cancel_rebuild
         try:
             if teacher.rebuild(self._labels.classes(), read_image, progress, cancel):

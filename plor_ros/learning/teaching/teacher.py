@@ -215,11 +215,11 @@ class Teacher:
                 self._unlearn(key, mask)
 
 
-def rehearse_rebuild() -> None:
-    """Compile or load every kernel that `Teacher.rebuild` uses."""
+def rehearse_rebuild() -> bool:
+    """Compile or load every kernel that `Teacher.rebuild` uses, and return what it does."""
     teacher, (image, mask) = Teacher(None), _sample_frame()
     teacher.show(0, image, mask)
-    teacher.rebuild(("left", "right"), lambda _: image)
+    return teacher.rebuild(("left", "right"), lambda _: image)
 
 
 def _sample_frame() -> tuple[np.ndarray, np.ndarray]:
