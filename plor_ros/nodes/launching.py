@@ -15,7 +15,7 @@ COMMON_ARGUMENTS = {
     "namespace": ("", "The namespace of the nodes and of their topics."),
     "image": ("image", "The camera's topic, without /compressed."),
     "image_transport": ("", "raw or compressed."),
-    "source": ("", "A folder, video or webcam to play as the camera."),
+    "source": ("", "A folder, video, bag or webcam to play as the camera."),
     "params_file": ("", "A parameter file like config/plor.yaml."),
     "use_sim_time": ("", "true to follow /clock."),
     "rviz": ("false", "true to open RViz."),
