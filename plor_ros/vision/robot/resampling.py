@@ -1,4 +1,4 @@
-"""The two passes over a frame's pixels for which OpenCV is several times too slow."""
+"""Two passes over a frame's pixels that are quicker here than in OpenCV, with its results."""
 
 import numpy as np
 
