@@ -1,5 +1,6 @@
 """trainer_node with real segmenters, over DDS."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -80,7 +81,7 @@ def refusal_of(ros, publisher, message):
     publisher.publish(message)
     after = ros.statuses.wait(lambda s: (s.refused, s.labels) != (before.refused, before.labels))
     assert after.labels == before.labels and ros.statuses.messages[-1].level == b"\x01"
-    return ros.statuses.messages[-1].message
+    return after.last_label
 
 
 def test_a_status_comes_back_as_it_was_or_is_refused():
@@ -170,36 +171,42 @@ def test_a_best_effort_labeller_is_heard(ros):
     assert ros.statuses.wait().labels == labels
 
 
+@contextmanager
+def replay_of(ros, player_name, kind, topic, profile):
+    """Yield a publisher that the trainer knows of, and leave once it knows that it has gone."""
+    player = rclpy.create_node(player_name, namespace=ros.namespace)
+    try:
+        publisher = player.create_publisher(kind, topic, profile)
+        status = ros.diagnostic("trainer", lambda status: status["replay"].endswith(topic))
+        assert (status["level"], status["message"]) == (1, status["replay"])
+        yield publisher
+    finally:
+        player.destroy_node()
+        ros.statuses.wait(lambda status: not status.replay)
+
+
 def test_a_replayed_bag_does_not_change_the_store(ros):
     stroke = marker("replayed", stroke_on(0))
-    player = rclpy.create_node("rosbag2_player", namespace=ros.namespace)
-    strokes = player.create_publisher(ImageMarker, "teach/strokes", qos.LABELS)
-    ros.wait_for(strokes.get_subscription_count, "the trainer")
-    ros.diagnostic("trainer")  # by when it has discovered the publisher's name
-    assert "a bag is being played" in refusal_of(ros, strokes, stroke)
-    player.destroy_node()
-
-    status = ros.publisher(DiagnosticStatus, "trainer/status", qos.LATCHED)
-    ros.diagnostic("trainer")  # by when the trainer has discovered that publisher
-    assert "a replayed bag or a second trainer" in refusal_of(ros, ros.strokes, stroke)
-    ros.node.destroy_publisher(status)
+    with replay_of(ros, "rosbag2_player", ImageMarker, "teach/strokes", qos.LABELS) as strokes:
+        ros.wait_for(strokes.get_subscription_count, "the trainer")
+        assert "a bag is being played" in refusal_of(ros, strokes, stroke)
+    with replay_of(ros, "renamed", DiagnosticStatus, "trainer/status", qos.LATCHED):
+        assert "a replayed bag or a second trainer" in refusal_of(ros, ros.strokes, stroke)
 
 
 def test_the_draft_comes_back_after_a_replayed_model(ros):
-    def runs(content):
-        ros.diagnostic("segmenter", lambda status: status["checksum"] == f"{checksum(content):08x}")
-
     version = ros.statuses.wait(lambda status: not status.activity).version
     (file,) = ros.store.glob(f"versions/{version:06d}-*")
     draft = file.read_bytes()
     recorded = encode_model(replace(decode_model(draft), classes=("a", "b", "c")))
-    player = rclpy.create_node("rosbag2_player", namespace=ros.namespace)
-    models = player.create_publisher(UInt8MultiArray, "segmentation/model", qos.LATCHED)
-    models.publish(UInt8MultiArray(data=byte_field(recorded)))
-    runs(recorded)
-    ros.diagnostic("trainer")  # by when it has discovered the publisher's name
-    player.destroy_node()
-    runs(draft)
+    with replay_of(ros, "renamed", UInt8MultiArray, "segmentation/model", qos.LATCHED) as models:
+
+        def shown():  # the end of an earlier replay may yet bring the draft
+            models.publish(UInt8MultiArray(data=byte_field(recorded)))
+            return ros.diagnostic("segmenter")["classes"] == "a, b, c"
+
+        ros.wait_for(shown, "the recorded model")
+    ros.diagnostic("segmenter", lambda status: status["checksum"] == f"{checksum(draft):08x}")
 
 
 @pytest.mark.parametrize("shared", [True, False])

@@ -33,6 +33,7 @@ from plor_ros.nodes.health import Report, StreamHealth
 from plor_ros.nodes.home import store_folder
 from plor_ros.nodes.messages import byte_field, header_of, image_message
 from plor_ros.nodes.model_source import ACCEPTED_TOPIC, MODEL_TOPIC
+from plor_ros.nodes.replay_watch import ReplayWatch
 from plor_ros.nodes.settings import Setting, Settings
 from plor_ros.nodes.teaching_messages import (
     FRAME_TOPIC,
@@ -56,7 +57,7 @@ SETTINGS = (
     *CAMERA_SETTINGS,
 )
 
-_BAG_PLAYER = "rosbag2_player"
+ReadLabel = Callable[[Any], StrokeLabel | MaskLabel]
 
 
 class TrainerNode(Node):
@@ -83,14 +84,17 @@ class TrainerNode(Node):
             self.get_logger().warning(f"the store is not empty, so {options.start} is not read")
 
         self._cameras = {camera: self._watch(camera) for camera in cameras}
-        self._listen(ImageMarker, STROKES_TOPIC, stroke_from_marker)
-        self._listen(PointStamped, "teach/click_stamped", self._dab)
-        self._listen(Point, "teach/click", lambda point: self._dab(PointStamped(point=point)))
-        self._listen(Image, "teach/mask", _mask_from_image)
+        labels: dict[str, tuple[type, ReadLabel]] = {
+            STROKES_TOPIC: (ImageMarker, stroke_from_marker),
+            "teach/click_stamped": (PointStamped, self._dab),
+            "teach/click": (Point, lambda point: self._dab(PointStamped(point=point))),
+            "teach/mask": (Image, _mask_from_image),
+        }
+        self._replays = ReplayWatch(self, list(labels), self._trainer.note_replay)
+        for topic, (kind, read) in labels.items():
+            self._listen(kind, topic, read)
         self._serve()
         steady_timer(self, 0.25, self._trainer.retry_early_labels)
-        self._replaying = False
-        steady_timer(self, 0.25, self._repeat_draft_after_replay)
         steady_timer(self, 1.0, self._trainer.repeat_status)  # so that its death is noticed
         publish_diagnostics(self, self._reports)
         if not self._trainer.has_start:  # or a rebuild grows no trees
@@ -133,12 +137,10 @@ class TrainerNode(Node):
 
         return CameraSubscription(self, camera, self._settings["image_transport"], receive), health
 
-    def _listen(
-        self, kind: type, topic: str, read: Callable[[Any], StrokeLabel | MaskLabel]
-    ) -> None:
+    def _listen(self, kind: type, topic: str, read: ReadLabel) -> None:
         def receive(message: Any) -> None:
             try:
-                if sign := self._sign_of_replay(topic):
+                if sign := self._replays.sign_against_labels(topic):
                     raise InputError(sign)
                 self._trainer.teach(read(message))
             except InputError as error:
@@ -153,21 +155,6 @@ class TrainerNode(Node):
 
     def _lose_masks(self, count: int) -> None:
         self._trainer.refuse(None, InputError(f"DDS lost {count} on the way: publish reliably"))
-
-    def _repeat_draft_after_replay(self) -> None:
-        """Or the page would go on showing a recorded model as the draft that Accept keeps."""
-        was_replaying, self._replaying = self._replaying, bool(self._sign_of_replay(MODEL_TOPIC))
-        if was_replaying and not self._replaying:
-            self._trainer.repeat_draft()
-
-    def _sign_of_replay(self, topic: str) -> str:
-        publishers = self.get_publishers_info_by_topic(self.resolve_topic_name(topic))
-        if any(publisher.node_name.startswith(_BAG_PLAYER) for publisher in publishers):
-            return f"a bag is being played on {topic}"
-        for own in (STATUS_TOPIC, FRAME_TOPIC):
-            if self.count_publishers(self.resolve_topic_name(own)) > 1:
-                return f"a replayed bag or a second trainer is publishing {own}"
-        return ""
 
     def _dab(self, click: PointStamped) -> StrokeLabel:
         if not self._settings["brush_class"]:

@@ -31,6 +31,7 @@ class Status:
     rebuild: str = ""  # its phase, while one runs
     progress: int = 0  # percent of that phase
     advice: str = ""  # why there is no new model
+    replay: str = ""  # why a recorded teaching run seems to be playing
     label_fault: str = ""  # why the last write to the store failed
     model_fault: str = ""
 
@@ -38,7 +39,8 @@ class Status:
         return self.label_fault or self.model_fault
 
     def warning(self) -> str:
-        return self.last_label if self.last_label.startswith("refused") else self.advice
+        refusal = self.last_label if self.last_label.startswith("refused") else ""
+        return self.replay or refusal or self.advice
 
     def summary(self) -> str:
         rebuild = self.rebuild and f"rebuilding: {self.rebuild} {self.progress}%"

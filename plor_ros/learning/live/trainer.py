@@ -89,8 +89,11 @@ class Trainer:
     def repeat_status(self) -> None:
         self._status.repeat()
 
-    def repeat_draft(self) -> None:
-        self._clerk.submit(self._history.repeat_draft)
+    def note_replay(self, sign: str) -> None:
+        """Say why a bag seems to be playing, or with "" that none is any more."""
+        self._status.update(replay=sign)
+        if not sign:  # or the page would go on showing a recorded model as the draft to accept
+            self._clerk.submit(self._history.repeat_draft)
 
     def see(self, camera: str, arrival: Arrival) -> None:
         if self._frames.add(camera, arrival):

@@ -118,6 +118,7 @@ function status(trainer) {
   if (!robot) return ["bad", "No connection to the robot. Retrying…"];
   if (!trainer) return ["bad", "The trainer is not running"];
   if (trainer.fault) return ["bad", trainer.fault];
+  if (trainer.replay) return ["warn", sentence(trainer.replay)];
   if (trainer.last_label.startsWith("refused")) return ["warn", sentence(trainer.last_label)];
   if (trainer.activity === "starting") return ["busy", "Starting, which is slow the first time…"];
   if (trainer.activity) return ["busy", `${sentence(trainer.activity)}…`];
