@@ -1,7 +1,10 @@
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import plor_ros
 from plor_ros import Segmenter
 from plor_ros.learning.teaching.teacher import rehearse_rebuild
 from plor_ros.nodes import compiling
@@ -19,14 +22,19 @@ print(len(passes.buffer))
 """
 
 
-def test_a_node_with_no_cached_kernel_compiles_none_itself(paper_model, tmp_path):
+def test_a_node_compiles_no_kernel_itself_after_any_install(paper_model, tmp_path):
+    def passes_in_the_node():
+        own = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path / "site")}
+        environment = child_environment()
+        own["PYTHONPATH"] += os.pathsep + environment["PYTHONPATH"]
+        command = [sys.executable, "-c", WARM_UP, paper_model]
+        return int(subprocess.check_output(command, env=environment | own, cwd=tmp_path))
+
     (tmp_path / "numpy.py").write_text("raise SystemExit('the working folder was searched')")
-    passes = subprocess.check_output(
-        [sys.executable, "-c", WARM_UP, paper_model],
-        env=child_environment() | {"NUMBA_CACHE_DIR": os.fspath(tmp_path / "cache")},
-        cwd=tmp_path,
-    )
-    assert int(passes) == 0
+    package, installed = Path(plor_ros.__file__).parent, tmp_path / "site/plor_ros"
+    for _ in ("install", "reinstall"):
+        shutil.copytree(package, installed, copy_function=shutil.copy, dirs_exist_ok=True)
+        assert passes_in_the_node() == 0
     assert list(tmp_path.glob("cache/**/*.nbc"))
 
 

@@ -57,8 +57,10 @@ def _rehearse_rebuild() -> None:
 
 def _compile_apart(name: str, module: str, job: Callable[[], object]) -> None:
     """Run a job once for each state of a module's source. If it fails, the node compiles."""
-    folder = cache_folder(import_module(module).__name__)
-    if folder is None or (done := folder / f"{name}.compiled").exists():
+    # numba compiles anew after a reinstall, though the source be the same.
+    installed = os.stat(str(import_module(module).__file__)).st_mtime_ns
+    folder = cache_folder(module)
+    if folder is None or (done := folder / f"{name}-{installed}.compiled").exists():
         return
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
         subprocess.run(

@@ -57,7 +57,8 @@ def cache_folder(module: str) -> Path | None:
     """Return where a module's kernels are kept, or None if nothing can be written there."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or home) / "plor"
-    folder = root / f"{module}-{numba.__version__}-{_source_digest(module)}"
+    compiler = f"{sys.implementation.cache_tag}-{numba.__version__}"
+    folder = root / f"{module}-{compiler}-{_source_digest(module)}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
@@ -68,7 +69,9 @@ def cache_folder(module: str) -> Path | None:
 @functools.cache
 def _source_digest(module: str) -> str:
     """Hash a module with all that it imports, as numba misses changes to a callee elsewhere."""
-    source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+    path = Path(str(sys.modules[module].__file__))
+    source = path.read_text(encoding="utf-8")
     imported = [name for name in _PROJECT_IMPORT.findall(source) if name in sys.modules]
     text = source + "".join(map(_source_digest, imported))
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    # numba keeps installs apart, so they must not wait for each other's locks.
+    return hashlib.sha256(bytes(path) + text.encode()).hexdigest()[:12]
