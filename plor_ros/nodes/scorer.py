@@ -38,6 +38,7 @@ SETTINGS = (
     *(setting for setting in CAMERA_SETTINGS if setting.name == "image_transport"),
 )
 
+_MASK_TOPIC = "segmentation/mask"
 _LAST_MASK_PATIENCE = 2.0  # seconds of silence, after the camera has gone
 
 
@@ -55,10 +56,12 @@ class ScorerNode(Node):
             check_output_file(self._output, [path for path in (model, classes) if path])
         self._score = LiveScore()
         self._last_heard = time.monotonic()
+        self._transport = settings["image_transport"]
+        self._camera: CameraSubscription | None = None
         self._find_names(model, classes)
-        self.create_subscription(Image, "segmentation/mask", self._hear_mask, qos.STREAM)
+        self.create_subscription(Image, _MASK_TOPIC, self._hear_mask, qos.STREAM)
         CameraSubscription(self, "", "raw", self._hear_truth, TRUTH_TOPIC)
-        self._camera = CameraSubscription(self, "", settings["image_transport"], self._hear_frame)
+        self._until_masks = steady_timer(self, 0.05, self._watch_camera_once_masks_can_come)
         publish_diagnostics(self, self._reports)
         if settings["exit_at_end"]:
             steady_timer(self, 0.2, self._exit_if_over)
@@ -73,6 +76,12 @@ class ScorerNode(Node):
             except OSError as error:  # too late to change the exit status
                 self.get_logger().error(f"{self._output}: {error.strerror}")
         super().destroy_node()
+
+    def _watch_camera_once_masks_can_come(self) -> None:
+        """A player starts when this subscribes, and DDS may find the segmenter seconds later."""
+        if self.count_publishers(self.resolve_topic_name(_MASK_TOPIC)):
+            self._until_masks.cancel()
+            self._camera = CameraSubscription(self, "", self._transport, self._hear_frame)
 
     def _find_names(self, model: Path | None, classes: Path | None) -> None:
         if model:
@@ -101,7 +110,7 @@ class ScorerNode(Node):
 
     def _hear_mask(self, message: Image) -> None:
         self._last_heard = time.monotonic()
-        with self._skipping("segmentation/mask"):
+        with self._skipping(_MASK_TOPIC):
             stamp = nanoseconds(message.header.stamp)
             self._score.add_mask(stamp, mask_from_message(message), self._last_heard)
 
@@ -123,7 +132,7 @@ class ScorerNode(Node):
         patience = _LAST_MASK_PATIENCE / 10 if settled else _LAST_MASK_PATIENCE
         if not score.played or time.monotonic() < self._last_heard + patience:
             return
-        if self.count_publishers(self._camera.topic):
+        if self._camera and self._camera.has_publisher():
             return
         if not score.answered:
             raise InputError(f"no mask came back for {score.played} frames")
@@ -135,6 +144,8 @@ class ScorerNode(Node):
         figures = self._score.as_json()
         if "problem" in figures:
             level, state = Level.ERROR, figures["problem"]
+        elif self._camera is None:
+            level, state = Level.OK, f"waiting for a publisher of {_MASK_TOPIC}"
         else:
             level, state = Level.OK, "scoring" if self._score.played else "waiting for frames"
         return {"": Report(level, state, _headlines(figures))}

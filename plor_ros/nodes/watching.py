@@ -19,6 +19,7 @@ from plor_ros.nodes.messages import nanoseconds
 from plor_ros.nodes.process import NodeProcess
 
 _FIRST_MASK_PATIENCE = 300.0  # seconds; a slow board may have kernels to compile
+_STALL_PATIENCE = 20.0  # seconds; on a busy computer a short run may see nothing
 _SETTLING = 0.5  # seconds; the first masks arrive in a burst, once discovery has finished
 
 
@@ -74,11 +75,14 @@ def watch(
         if len(stamps) > max(keep):
             node.destroy_subscription(frames)
 
+    def wanting() -> bool:
+        return len(arrivals) < 2 or not overlays
+
     with temporary_node("watcher", namespace) as (node, executor):
         frames = node.create_subscription(Image, "image", on_frame, qos.stream(True, max(keep)))
         node.create_subscription(Image, "segmentation/mask", on_mask, qos.STREAM)
         node.create_subscription(Image, "segmentation/overlay", on_overlay, qos.STREAM)
-        while time.monotonic() < start + seconds:
+        while time.monotonic() < start + seconds + _STALL_PATIENCE * wanting():
             executor.spin_once(0.1)
             for child in nodes:
                 if child.process.poll() is not None:
