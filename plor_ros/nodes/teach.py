@@ -1,5 +1,6 @@
 """teach_node: a web page to paint on. It labels its own pictures, with the trainer's drafts."""
 
+import asyncio
 import contextlib
 from dataclasses import replace
 from functools import partial
@@ -80,10 +81,12 @@ class TeachNode(Node):
     async def paint(self, label: StrokeLabel) -> None:
         await self._trainer.paint(label)
 
-    def model_file(self) -> bytes:
+    async def model_file(self) -> bytes:
+        # The page names the file by the trainer's version, which may be a step ahead.
+        await self._trainer.until_draft(lambda: self._model.checksum if self._model else None)
         if self._model is None:
             raise InputError("there is no model yet")
-        return encode_model(self._model.segmenter.model)
+        return await asyncio.to_thread(encode_model, self._model.segmenter.model)
 
     def redraw(self, view: View) -> None:
         if view.frozen and view.camera in self._cameras and self._server.wants(view):

@@ -35,6 +35,7 @@ _TRIGGERS = ("capture", "retrain", "rebuild", "undo_stroke", "rollback", "accept
 _SILENCE = 3.5  # seconds without a status, after which the trainer is taken for gone
 _PATIENCE = 8.0  # seconds to wait for an answer
 _POLL = 0.01
+_NO_ANSWER = "the trainer does not answer"
 
 
 class TrainerLink:
@@ -86,7 +87,7 @@ class TrainerLink:
         if name not in self._services:
             raise InputError("the trainer has no such command")
         client, request = self._services[name]
-        await self._until(client.service_is_ready)
+        await self._reach(client.service_is_ready)
         future = client.call_async(request)
         try:
             await self._until(future.done)
@@ -100,20 +101,34 @@ class TrainerLink:
     async def paint(self, label: StrokeLabel) -> None:
         """Return once the trainer has stored the stroke."""
         async with self._painting:  # the status answers only the last one
-            await self._until(self._strokes.get_subscription_count)
+            await self._reach(self._strokes.get_subscription_count)
             stroke_id = next(self._stroke_ids)
             self._strokes.publish(marker_from_stroke(label._replace(id=stroke_id)))
             await self._until(lambda: self._status and self._status.stroke_id == stroke_id)
             if self._status and self._status.stroke_refusal:
                 raise InputError(self._status.stroke_refusal)
 
-    async def _until(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + _PATIENCE
-        while self.status() and time.monotonic() < deadline:
+    async def until_draft(self, running: Callable[[], int | None]) -> None:
+        """Return once `running()` is the checksum of the trainer's draft."""
+
+        def caught_up() -> bool:
+            status, checksum = self.status(), running()
+            return not status or checksum is None or status.checksum == f"{checksum:08x}"
+
+        await self._until(caught_up, "the page does not have the trainer's draft")
+
+    async def _reach(self, connected: Callable[[], object]) -> None:
+        """DDS takes a dead trainer for connected, and the status tells better."""
+        await self._until(lambda: not self.status() or connected())
+        if not self.status():
+            raise InputError(_NO_ANSWER)
+
+    async def _until(self, condition: Callable[[], object], failure: str = _NO_ANSWER) -> None:
+        for _ in range(round(_PATIENCE / _POLL)):  # not by the clock: this process may stall too
             if condition():
                 return
             await asyncio.sleep(_POLL)
-        raise InputError("the trainer does not answer")
+        raise InputError(failure)
 
     def _hear(self, message: DiagnosticStatus) -> None:
         with contextlib.suppress(InputError):

@@ -105,4 +105,8 @@ class History:
         if history:
             if publish:
                 self._publish_draft(self._versions.read(history[0]))
-            self._status.update(version=history[0].number, can_roll_back=len(history) > 1)
+            self._status.update(
+                version=history[0].number,
+                checksum=f"{history[0].checksum:08x}",
+                can_roll_back=len(history) > 1,
+            )

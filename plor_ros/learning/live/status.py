@@ -23,6 +23,7 @@ class Status:
     stroke_refusal: str = ""  # empty if that one was stored
     held: dict[str, tuple[str, int]] = field(default_factory=dict)  # camera: frame_id, stamp
     version: int | None = None
+    checksum: str = ""  # of that version
     accepted_version: int | None = None
     accepted_checksum: str = ""
     can_roll_back: bool = False

@@ -39,7 +39,7 @@ class Backend(Protocol):
 
     async def paint(self, label: StrokeLabel) -> None: ...
 
-    def model_file(self) -> bytes: ...
+    async def model_file(self) -> bytes: ...
 
     def redraw(self, view: View) -> None: ...
 
@@ -145,7 +145,7 @@ class Server:
 
     async def _download(self, request: web.Request) -> web.Response:
         return web.Response(
-            body=await asyncio.to_thread(self._backend.model_file),
+            body=await self._backend.model_file(),
             headers={"Content-Disposition": 'attachment; filename="model.plor"'},
         )
 
