@@ -103,6 +103,9 @@ class Browser:
         )
         return self.run(script, layer, int(x), int(y))
 
+    def wait_for_pixel(self, layer, place, value):
+        self.wait(lambda: self.pixel(layer, *place) == value)
+
     def script_errors(self):
         entries = self.driver.get_log("browser")
         return [entry["message"] for entry in entries if entry["source"] != "network"]

@@ -9,16 +9,19 @@ Each node is a process, each test has a namespace, and the test's own node spins
 Starting a node takes seconds, so let a module share one through `Ros()` where it can.
 """
 
+import contextlib
 import itertools
 import os
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import SetParametersAtomically
+from rcl_interfaces.srv import ListParameters, SetParametersAtomically
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
@@ -71,7 +74,8 @@ class Ros:
 
     def _spin(self):
         while self._spinning:
-            self._executor.spin_once(0.1)
+            with contextlib.suppress(InvalidHandle):  # a test has just destroyed a publisher
+                self._executor.spin_once(0.1)
 
     def __enter__(self):
         return self
@@ -127,20 +131,19 @@ class Ros:
             found = [[m for m in inbox if m.header == message.header] for inbox in inboxes]
             return all(found) and [matches[-1] for matches in found]
 
-        resend = 0.0
-
-        def attempt():
-            nonlocal resend
-            if not answers() and time.monotonic() >= resend:  # discovery may be unfinished
-                publisher.publish(message)
-                resend = time.monotonic() + 0.3
-            return answers()
-
-        return self.wait_for(attempt, f"an answer to {publisher.topic_name}")
+        send = _now_and_then(lambda: publisher.publish(message))  # discovery may be unfinished
+        return self.wait_for(lambda: answers() or send(), f"an answer to {publisher.topic_name}")
 
     def call(self, kind, service, request=None):
+        """Call a service, named NODE/NAME, exactly once."""
         client = self.node.create_client(kind, service)
         self.wait_for(client.service_is_ready, f"the service {service}")
+        # A server drops its answer to a client that it has not discovered, and a dead one looks
+        # ready. So first ask something harmless through a younger client, until that is answered.
+        probe = self.node.create_client(ListParameters, f"{service.split('/')[0]}/list_parameters")
+        probes = []
+        ask = _now_and_then(lambda: probes.append(probe.call_async(ListParameters.Request())))
+        self.wait_for(lambda: any(each.done() for each in probes) or ask(), f"{service}'s node")
         future = client.call_async(request or kind.Request())
         self.wait_for(future.done, f"an answer from {service}")
         return future.result()
@@ -173,6 +176,37 @@ class Ros:
             return next(filter(condition, statuses), None)
 
         return self.wait_for(matching, f"the diagnostic {name}")
+
+
+def _now_and_then(action):
+    """Return a function that acts ever more rarely, so that copies do not crowd each other out."""
+    due, gap = 0.0, 0.2
+
+    def act():
+        nonlocal due, gap
+        if time.monotonic() >= due:
+            action()
+            due, gap = time.monotonic() + gap, min(1.5 * gap, 5)
+
+    return act
+
+
+@contextlib.contextmanager
+def repeating(seconds, action):
+    """Act in the background. An rclpy timer cannot safely be cancelled from another thread."""
+    done = threading.Event()
+
+    def repeat():
+        while not done.wait(seconds):
+            action()
+
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            done.set()
+        outcome.result()
 
 
 def new_header(frame_id="camera"):

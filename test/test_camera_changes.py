@@ -68,13 +68,17 @@ def test_lost_frames_point_to_the_profile(running):
     camera = running.publisher(Image, "lossy/image", qos.BEST_EFFORT_STREAM)
     running.answer(camera, image_message(FRAME, new_header()), masks)
     node = running.started[0].process
-    node.send_signal(signal.SIGSTOP)  # the camera's shared memory overflows meanwhile
-    for _ in range(40):
-        camera.publish(image_message(FRAME, new_header()))
-    node.send_signal(signal.SIGCONT)
-    running.answer(camera, image_message(FRAME, new_header()), masks)
-    status = running.diagnostic("segmenter: lossy", lambda status: status["lost"] != "0")
-    assert status["level"] > Level.OK and str(PROFILE) in status["message"]
+
+    def status_after_a_loss():
+        node.send_signal(signal.SIGSTOP)  # the camera's shared memory overflows meanwhile
+        for _ in range(40):
+            camera.publish(image_message(FRAME, new_header()))
+        node.send_signal(signal.SIGCONT)
+        running.answer(camera, image_message(FRAME, new_header()), masks)
+        status = running.diagnostic("segmenter: lossy", lambda status: status["lost"] != "0")
+        return status["level"] > Level.OK and status  # a loss is reported for only a few seconds
+
+    assert str(PROFILE) in running.wait_for(status_after_a_loss, "a warning")["message"]
 
 
 def test_a_flood_from_one_camera_does_not_starve_another(running):

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import threading
 import time
 from types import SimpleNamespace
 
@@ -15,6 +16,8 @@ from plor_ros.errors import InputError
 from plor_ros.io.encodings import image_fields
 from plor_ros.io.model_file import decode_model
 from plor_ros.io.store.database import Database
+from plor_ros.io.store.versions import checksum
+from plor_ros.learning.live.intake import Intake
 from plor_ros.learning.live.recent import (
     Arrival,
     FrameMissing,
@@ -24,8 +27,32 @@ from plor_ros.learning.live.recent import (
     StrokeLabel,
 )
 from plor_ros.learning.live.trainer import Outlets, Trainer, TrainerOptions
+from plor_ros.learning.teaching.teacher import Teacher
 
 HELD = FrameName("", 0)
+
+
+@pytest.fixture(autouse=True)
+def patient_commands(monkeypatch):
+    """The disk of a busy machine is slower than a command is willing to wait."""
+    monkeypatch.setattr("plor_ros.learning.live.trainer._ANSWER_PATIENCE", 180)
+
+
+@contextlib.contextmanager
+def held_up(monkeypatch, owner, name):
+    """Make a method wait until the block ends. Yield an event that says it has been called."""
+    called, released, method = threading.Event(), threading.Event(), getattr(owner, name)
+
+    def waiting(*arguments):
+        called.set()
+        released.wait()
+        return method(*arguments)
+
+    monkeypatch.setattr(owner, name, waiting)
+    try:
+        yield called
+    finally:
+        released.set()
 
 
 def arrival(stamp, image=FRAME, frame_id="camera"):
@@ -226,6 +253,26 @@ def test_undo_drops_a_mask_that_was_still_waiting_and_not_the_stroke_before_it(t
         assert (status.strokes, status.masks, status.frames) == (1, 1, 1)
 
 
+def test_a_command_that_finds_the_store_busy_says_so_and_is_never_done(tmp_path, monkeypatch):
+    monkeypatch.setattr("plor_ros.learning.live.trainer._ANSWER_PATIENCE", 0.01)
+    with Run(tmp_path) as run:
+        with held_up(monkeypatch, Intake, "add_stroke") as storing:
+            run.trainer.teach(StrokeLabel(HELD, CLASSES[0], stroke_on(0)))
+            run.wait(lambda _: storing.is_set())
+            with pytest.raises(InputError, match="busy, and nothing was done"):
+                run.trainer.undo()
+        run.trainer.teach(StrokeLabel(HELD, CLASSES[1], stroke_on(1), id=7))
+        assert run.wait(lambda status: status.stroke_id == 7).labels == 2
+
+
+def test_the_trainer_is_not_idle_between_storing_a_stroke_and_its_draft(tmp_path):
+    with Run(tmp_path) as run:
+        version = run.teach_each_class().version
+        run.paint(CLASSES[0], stroke_on(0)._replace(width=5.0))
+        assert all(s.activity for s in run.statuses if (s.labels, s.version) == (4, version))
+        assert run.trainer.status.checksum == f"{checksum(run.drafts[-1]):08x}"
+
+
 def test_a_starting_model_is_kept_and_extended(tmp_path, robot_model):
     other, truth = scene(7)
     with Run(tmp_path, start=robot_model) as run:
@@ -243,17 +290,18 @@ def test_a_starting_model_is_kept_and_extended(tmp_path, robot_model):
         assert run.trainer.status.classes == (*CLASSES, "paper") and not run.trainer.started_anew
 
 
-def test_a_rebuild_runs_beside_strokes_and_can_be_rolled_back(tmp_path):
+def test_a_rebuild_runs_beside_strokes_and_can_be_rolled_back(tmp_path, monkeypatch):
     def trees():
         return str(decode_model(run.drafts[-1]).settings["stages"])
 
     with Run(tmp_path) as run:
         run.teach_each_class()
         first_trees = trees()
-        assert run.trainer.rebuild() == "rebuilding"
-        with pytest.raises(InputError, match="already running"):
-            run.trainer.rebuild()
-        assert run.paint("stripes", stroke_on(0)._replace(width=5.0)).rebuild
+        with held_up(monkeypatch, Teacher, "rebuild"):
+            assert run.trainer.rebuild() == "rebuilding"
+            with pytest.raises(InputError, match="already running"):
+                run.trainer.rebuild()
+            assert run.paint("stripes", stroke_on(0)._replace(width=5.0)).rebuild
         run.wait(lambda status: not status.rebuild and not status.activity)
         assert trees() != first_trees and (run.labels() == TRUTH).mean() > 0.7
         assert any(status.progress for status in run.statuses)

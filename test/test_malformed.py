@@ -14,7 +14,7 @@ import pytest
 from geometry_msgs.msg import Point
 from on_disk import succeeds
 from places import write_places
-from ros_harness import new_header
+from ros_harness import new_header, repeating
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
@@ -129,6 +129,7 @@ def test_nodes_outlive_malformed_messages(ros, robot_model):
         publisher.publish(make())
         masks.clear()
         time.sleep(0.005)
+    with repeating(0.05, lambda: camera.publish(image())):  # a busy node drops most of a burst
+        ros.diagnostic("segmenter: camera", lambda status: int(status["malformed"]) > COUNT / 20)
     assert ros.answer(camera, image_message(frame, new_header()), masks)
-    assert int(ros.diagnostic("segmenter: camera")["malformed"]) > COUNT / 20
     assert int(ros.diagnostic("trainer", lambda status: status["refused"] != "0")["refused"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from ros_harness import Ros
+from ros_harness import Ros, repeating
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 from synthetic import scene
@@ -63,20 +63,14 @@ def send(ros, frame, info=INFO, delay=0):
 def seen(ros, frame):
     """Return the mask, confidence, obstacles and free space, which must share the exact stamp."""
     # A camera repeats its calibration. One sent before discovery has finished is lost.
-    timer = ros.node.create_timer(0.1, lambda: ros.info.publish(INFO))
-    try:
+    with repeating(0.1, lambda: ros.info.publish(INFO)):
         ros.info.publish(INFO)
         return ros.answer(ros.camera, send(ros, frame), *ros.inboxes)
-    finally:
-        timer.cancel()
 
 
 def status_while_sending(ros, condition, *message, **options):
-    timer = ros.node.create_timer(0.1, lambda: send(ros, *message, **options))
-    try:
+    with repeating(0.1, lambda: send(ros, *message, **options)):
         return ros.diagnostic("segmenter: camera", condition)
-    finally:
-        timer.cancel()
 
 
 def points_of(cloud):

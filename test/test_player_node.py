@@ -5,6 +5,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from synthetic import scene
 
 from plor_ros.io.encodings import frame_from_message
+from plor_ros.nodes import qos
 from plor_ros.nodes.messages import nanoseconds
 
 FRAMES = [scene(seed, 64, 48)[0] for seed in range(4)]
@@ -31,8 +32,9 @@ def test_a_video_loops_compressed_under_a_remapped_topic(ros, tmp_path):
     for frame in FRAMES:
         writer.write(frame)
     writer.release()
-    images = ros.listen(CompressedImage, "usb/image_raw/compressed")
     ros.start("player", {"image": "usb/image_raw"}, source=path)
+    ros.diagnostic("player")  # so that its first frames do not come before it is discovered
+    images = ros.listen(CompressedImage, "usb/image_raw/compressed", qos.stream(True, 1000))
     ros.wait_for(lambda: len(images) >= 9, "more than two rounds")
     errors = [
         [np.abs(frame_from_message(image) - frame.astype(int)).mean() for frame in FRAMES]

@@ -9,7 +9,7 @@ import pytest
 from lifecycle_msgs.msg import State, Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters
-from ros_harness import Ros, new_header
+from ros_harness import Ros, new_header, repeating
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import UInt8MultiArray
 from synthetic import ListedSet, scene, scenes
@@ -97,9 +97,11 @@ def test_malformed_frames_are_counted_and_the_next_is_answered(running, camera, 
     message = image_message(FRAME, new_header())
     message.data = array.array("B", b"too short")
     camera.publish(message)
-    status = running.diagnostic("segmenter: camera", lambda s: s["malformed"] == "1")
+    running.diagnostic("segmenter: camera", lambda s: s["malformed"] == "1")
     assert_runs(running, camera, offline)
-    assert float(status["rate_hz"]) > 0 and float(status["latency_ms"]) > 0
+    with repeating(0.2, lambda: camera.publish(image_message(FRAME, new_header()))):
+        status = running.diagnostic("segmenter: camera", lambda s: float(s["rate_hz"]) > 0)
+    assert float(status["latency_ms"]) > 0 and status["malformed"] == "1"
     assert "not 9" in running.started[0].output
     assert not any(mask.header == message.header for mask in running.masks)
 

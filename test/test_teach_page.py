@@ -5,13 +5,12 @@ import json
 import re
 import socket
 import struct
-import threading
 
 import cv2
 import numpy as np
 import pytest
 from browser import Browser, fetch
-from ros_harness import Ros, new_header
+from ros_harness import Ros, new_header, repeating
 from sensor_msgs.msg import Image
 from strokes import FRAME, TRUTH, Statuses, stroke_on
 from synthetic import scene
@@ -136,16 +135,12 @@ def robot(tmp_path_factory):
         ros.teach = ros.start("teach", port=0, cameras=CAMERAS)
         ros.frames = {"front": scene(3)[0], "rear": FRAME}
         publishers = {name: ros.publisher(Image, f"{name}/image") for name in CAMERAS}
-        done = threading.Event()
 
         def play():
-            while not done.wait(0.2):
-                for name, frame in list(ros.frames.items()):
-                    publishers[name].publish(image_message(frame, new_header(name)))
+            for name, frame in list(ros.frames.items()):
+                publishers[name].publish(image_message(frame, new_header(name)))
 
-        player = threading.Thread(target=play)
-        player.start()
-        try:
+        with repeating(0.2, play):
             link = ros.wait_for(lambda: re.search(r"http://\S+:(\d+)/", ros.teach.output))
             ros.port = int(link[1])
             ros.diagnostic("trainer: rear", lambda status: status["message"] == "running")
@@ -156,11 +151,9 @@ def robot(tmp_path_factory):
             for class_id, name in enumerate(NAMES):
                 page.add_class(name)
                 page.paint(stroke_on(class_id).points)
+            ros.statuses.wait(lambda status: status.strokes == 3 and not status.activity)
             page.wait(lambda: page["#class-list :nth-child(3) small"].text.endswith("%"))
             yield ros
-        finally:
-            done.set()
-            player.join()
         assert not page.script_errors()
 
 
@@ -172,7 +165,7 @@ def test_painting_teaches_the_chosen_camera_and_names_stay_text(robot):
     page = robot.page
     for class_id, color in enumerate(default_colors(3)):
         for layer in ("strokes", "classes"):
-            assert page.pixel(layer, *middle(class_id)) == [*color, 255]
+            page.wait_for_pixel(layer, middle(class_id), [*color, 255])
     assert page["#class-list :nth-child(2) span"].text == NAMES[1]
     assert page.run("return document.images.length") == 0
     data = open_labelled(robot.folder / "store")
@@ -190,7 +183,7 @@ def test_erasing_by_touch_on_a_tablet_and_undoing(robot):
     page.click("#eraser")
     page.paint([middle(0), middle(0) + 1], touch=True)
     page.wait_for_text("#counts", "4 strokes")
-    assert page.pixel("strokes", *middle(0))[3] == 0
+    page.wait(lambda: page.pixel("strokes", *middle(0))[3] == 0)
     page.click("#undo")
     page.wait(lambda: page.pixel("strokes", *middle(0))[3] == 255)
     page.resize(1366, 680)
@@ -198,7 +191,8 @@ def test_erasing_by_touch_on_a_tablet_and_undoing(robot):
 
 def test_accept_download_roll_back_and_unsure(robot):
     page = robot.page
-    version = robot.statuses.wait(lambda status: not status.activity).version
+    version = robot.statuses.wait(lambda s: s.strokes == 3 and not s.activity).version
+    page.wait_for_text("#draft", f"version {version}")
     page.click("#accept")
     page.wait_for_text("#accepted", f"version {version}")
     page.click("#download")

@@ -8,7 +8,7 @@ import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, PointStamped
-from ros_harness import Ros, new_header
+from ros_harness import Ros, new_header, repeating
 from sensor_msgs.msg import Image
 from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import SetBool, Trigger
@@ -39,7 +39,13 @@ def marker(name, stroke, **fields):
 
 
 def trigger(ros, name):
-    return ros.call(Trigger, f"trainer/{name}")
+    """Ask again while the disk is busy, as the answer advises."""
+
+    def answer():
+        response = ros.call(Trigger, f"trainer/{name}")
+        return not response.message.endswith("try again") and response
+
+    return ros.wait_for(answer, f"the store to be free for {name}")
 
 
 def hold_frames(ros, cameras, statuses):
@@ -76,12 +82,16 @@ def ros(tmp_path_factory):
         yield ros
 
 
-def refusal_of(ros, publisher, message):
+def assert_refused(ros, publisher, message, cause):
     before = ros.statuses.wait()
     publisher.publish(message)
-    after = ros.statuses.wait(lambda s: (s.refused, s.labels) != (before.refused, before.labels))
+
+    def outcome(status):
+        refused = status.refused > before.refused and cause in status.last_label
+        return refused or status.labels != before.labels
+
+    after = ros.statuses.wait(outcome)
     assert after.labels == before.labels and ros.statuses.messages[-1].level == b"\x01"
-    return after.last_label
 
 
 def test_a_status_comes_back_as_it_was_or_is_refused():
@@ -128,7 +138,7 @@ def test_every_kind_of_label_is_stored(ros):
         assert (labels[inside], labels[outside]) == (1, 255)
     clicks = ros.publisher(PointStamped, "teach/click_stamped")
     click = PointStamped(header=ros.held, point=corner[1])
-    assert "brush_class" in refusal_of(ros, clicks, click)
+    assert_refused(ros, clicks, click, "brush_class")
     assert ros.set_parameters("trainer", brush_class="checks").successful
     assert labels_after(clicks, click)[7, 6] == 2
     masks = ros.publisher(Image, "teach/mask")
@@ -154,19 +164,15 @@ def test_bad_labels_are_refused_with_the_reason(ros):
         (masks, image_message(TRUTH + 7, ros.held), "the id 9"),
         (masks, image_message(FRAME, ros.held), "must be mono8"),
     ]:
-        assert cause in refusal_of(ros, publisher, message)
+        assert_refused(ros, publisher, message, cause)
     assert ros.statuses.wait().classes == CLASSES
 
 
 def test_a_best_effort_labeller_is_heard(ros):
     masks = ros.publisher(Image, "teach/mask", qos.BEST_EFFORT_STREAM)
-
-    def refused():
-        masks.publish(image_message(TRUTH[:77], ros.held))
-        return "it is 240x77" in ros.statuses.messages[-1].message
-
     labels = ros.statuses.wait().labels
-    ros.wait_for(refused, "the refusal", interval=0.3)
+    with repeating(0.3, lambda: masks.publish(image_message(TRUTH[:77], ros.held))):
+        ros.statuses.wait(lambda status: "it is 240x77" in status.last_label)
     ros.node.destroy_publisher(masks)
     assert ros.statuses.wait().labels == labels
 
@@ -189,9 +195,9 @@ def test_a_replayed_bag_does_not_change_the_store(ros):
     stroke = marker("replayed", stroke_on(0))
     with replay_of(ros, "rosbag2_player", ImageMarker, "teach/strokes", qos.LABELS) as strokes:
         ros.wait_for(strokes.get_subscription_count, "the trainer")
-        assert "a bag is being played" in refusal_of(ros, strokes, stroke)
+        assert_refused(ros, strokes, stroke, "a bag is being played")
     with replay_of(ros, "renamed", DiagnosticStatus, "trainer/status", qos.LATCHED):
-        assert "a replayed bag or a second trainer" in refusal_of(ros, ros.strokes, stroke)
+        assert_refused(ros, ros.strokes, stroke, "a replayed bag or a second trainer")
 
 
 def test_the_draft_comes_back_after_a_replayed_model(ros):
@@ -255,6 +261,7 @@ def test_a_driving_segmenter_runs_only_accepted_models_even_with_no_trainer(
     driver = start_driver()
     ros.diagnostic("driver", lambda status: status["message"].endswith("accept one"))
     assert trigger(ros, "accept").success
+    ros.statuses.wait(lambda status: status.accepted_version)
     accepted = (ros.store / "accepted.plor").read_bytes()
     runs(accepted)
     ros.strokes.publish(marker("stray", stroke_on(0)))
@@ -265,6 +272,7 @@ def test_a_driving_segmenter_runs_only_accepted_models_even_with_no_trainer(
     assert runs(accepted)["version"] == "1"
 
     before = ros.statuses.wait(lambda status: not status.activity)
+    ros.wait_for((copy := tmp_path / "accepted.plor").exists, "the driver's copy")
     for node in (ros.trainer, driver):
         node.process.kill()
         node.wait()
@@ -276,7 +284,6 @@ def test_a_driving_segmenter_runs_only_accepted_models_even_with_no_trainer(
     ros.start("trainer", store=ros.store, cameras=CAMERAS)
     after = ros.statuses.wait(lambda status: not status.held and status.classes)
     assert (after.labels, after.version) == (before.labels, before.version)
-    ros.diagnostic("trainer")  # until DDS has found the new services, a call goes to the dead ones
     assert trigger(ros, "accept").success
-    runs(ros.drafts[-1].data.tobytes())
-    assert (tmp_path / "accepted.plor").read_bytes() == ros.drafts[-1].data.tobytes()
+    runs(newest := ros.drafts[-1].data.tobytes())
+    ros.wait_for(lambda: copy.read_bytes() == newest, "the driver's copy")
