@@ -270,6 +270,8 @@ evens = _selection(lambda width: range(0, width, 2))
 odds = _selection(lambda width: range(1, width, 2))
 low_half = _selection(lambda width: range(width // 2))
 high_half = _selection(lambda width: range(width // 2, width))
+paired_colours = _selection(lambda _: (0, 3, 1, 4, 2, 5, 6, 7))  # BGRBGR.. becomes BBGGRR..
+transposed_8x16 = _selection(lambda width: [lane % 8 * 16 + lane // 8 for lane in range(width)])
 
 
 @intrinsic

@@ -53,5 +53,7 @@ class Workers:
 
     def spans(self, length: int) -> list[tuple[int, int]]:
         """Cut 0..length into a (begin, end) for each thread, leaving out empty ones."""
+        if self.count == 1 and length:  # the usual case, a dozen times a frame
+            return [(0, length)]
         cuts = [length * share // self.count for share in range(self.count + 1)]
         return [(begin, end) for begin, end in pairwise(cuts) if begin < end]

@@ -97,7 +97,7 @@ def _sample_view(fits: list[Fit], number: int, view: View) -> None:
         count = ROWS_PER_VIEW[stride]
         cells, weights = sample_cells(residuals, stage.cells, count, view.rng.random())
         gather_rows(residuals, cells, weights * np.float32(scale), fit.residuals, number * count)
-        gather_words(stage.words[0], cells, fit.words, number * count)
+        gather_words(stage.words, cells, fit.words, number * count)
 
 
 @kernel

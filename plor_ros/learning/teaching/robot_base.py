@@ -18,7 +18,7 @@ from plor_ros.vision.robot.taught import (
     TableAtWork,
     known_classes,
     stage_class_count,
-    starting_scores,
+    with_stage_scores,
 )
 from plor_ros.vision.robot.trees import (
     LEAVES,
@@ -48,7 +48,7 @@ class RobotView:
             level.questions(forest.reads, forest.thresholds)
             for level, forest in zip(self.levels, table.forests, strict=True)
         ]
-        self._classes = known_classes(stages), len(table.bias)
+        self._known, self._classes = known_classes(stages), len(table.bias)
         self._earlier_teaching = None
         if any(forest.votes.unit for forest in table.forests):
             unbiased = Table(table.forests, np.zeros_like(table.bias))
@@ -72,10 +72,11 @@ class RobotView:
             found = words_at(level.planes, questions, level.pitch, ascending)
             words.append(np.ascontiguousarray(found.T).take(back, axis=0))
         row, col = place
-        stage_scores = self._stage_scores[:, row, col]
-        scores = starting_scores(stage_scores - stage_scores.max(axis=0), *self._classes)
+        stage_scores = np.ascontiguousarray(self._stage_scores[:, row, col])
+        taught = np.zeros((self._classes, len(cells)), np.float32)
         if self._taught_scores is not None:
-            scores += self._taught_scores[:, row, col]
+            taught[:] = self._taught_scores[:, row, col]
+        scores = with_stage_scores(taught, stage_scores - stage_scores.max(axis=0), self._known)
         return np.hstack(words), rounded_scores(scores.T)
 
 

@@ -11,7 +11,7 @@ from plor_ros.vision.robot.grids import average_2x2, upsample
 from plor_ros.vision.robot.pyramid import Level, Pyramid
 from plor_ros.vision.robot.scale import Size
 from plor_ros.vision.robot.scores import doubtful_cells
-from plor_ros.vision.robot.trees import BATCH, add_votes, new_words
+from plor_ros.vision.robot.trees import add_votes, new_words
 from plor_ros.vision.workers import Workers
 
 
@@ -21,13 +21,12 @@ class Stage:
     def __init__(
         self, forest: Forest, level: Level, workers: Workers, keep_words: bool = False
     ) -> None:
-        """`keep_words` needs one worker, and leaves every word of `cells` in `words[0]`."""
+        """`keep_words` needs one worker, and leaves every word of `cells` in `words`."""
         self.level = level
         self.use(forest)
         self.scores = level.new_stack(forest.classes)
         self.cells = level.cells  # those that the forest looked at
-        rows = len(forest) if keep_words else BATCH
-        self.words = [new_words(rows, self.scores) for _ in range(workers.count)]
+        self.words = new_words(len(forest) if keep_words else 0, self.scores)
         self._workers = workers
 
     def use(self, forest: Forest) -> None:
@@ -45,13 +44,11 @@ class Stage:
             upsample(earlier.scores, self.scores, earlier.level.columns)
 
     def vote(self) -> None:
-        self._workers.map(self._vote_in_share, range(len(self.words)))
+        self._workers.map(self._vote_on, self._workers.spans(len(self.cells)))
 
-    def _vote_in_share(self, share: int) -> None:
-        count, shares = len(self.cells), len(self.words)
-        cells = self.cells[count * share // shares : count * (share + 1) // shares]
-        votes, words = self.forest.votes, self.words[share]
-        add_votes(self.level.planes, self.questions, votes, cells, words, self.scores)
+    def _vote_on(self, span: tuple[int, int]) -> None:
+        cells, votes = self.cells[span[0] : span[1]], self.forest.votes
+        add_votes(self.level.planes, self.questions, votes, cells, self.words, self.scores)
 
 
 class Cascade:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from plor_ros.errors import InputError
+from plor_ros.vision.kernel import kernel
 from plor_ros.vision.pipeline import checked_array
 from plor_ros.vision.robot.cascade import Stage
 from plor_ros.vision.robot.channels import CELL
@@ -74,11 +75,20 @@ def known_classes(stages: RobotModel) -> int:
     return len(stages.prior) if any(stage.votes.unit for stage in stages.stages) else 0
 
 
-def starting_scores(stage_scores: np.ndarray, known: int, classes: int) -> np.ndarray:
-    """Return the (class, ...) scores that a table adds to."""
-    scores = np.empty((classes, *stage_scores.shape[1:]), np.float32)
-    scores[known:] = floor = stage_scores.max(axis=0) - np.float32(FLOOR)
-    np.maximum(stage_scores[:known], floor, out=scores[:known])
+@kernel
+def with_stage_scores(taught: np.ndarray, stage_scores: np.ndarray, known: int) -> np.ndarray:
+    """Return the sum of two (class, cell) arrays, with the stages' scores raised to their floor."""
+    classes, count = taught.shape
+    floor = stage_scores[0].copy()
+    for class_id in range(1, len(stage_scores)):
+        for cell in range(count):
+            floor[cell] = max(floor[cell], stage_scores[class_id, cell])
+    floor -= np.float32(FLOOR)
+    scores = np.empty_like(taught)
+    for class_id in range(classes):
+        start = stage_scores[class_id] if class_id < known else floor
+        for cell in range(count):
+            scores[class_id, cell] = max(start[cell], floor[cell]) + taught[class_id, cell]
     return scores
 
 
@@ -100,6 +110,6 @@ class TableAtWork:
 
     def added_to(self, stage_scores: np.ndarray, known: int) -> np.ndarray:
         """Return a new stack, of all classes."""
-        scores = starting_scores(stage_scores, known, len(self._bias))
-        scores += self.run()
-        return scores
+        taught = self.run()
+        table, stages = (stack.reshape(len(stack), -1) for stack in (taught, stage_scores))
+        return with_stage_scores(table, stages, known).reshape(taught.shape)

@@ -23,16 +23,23 @@ from plor_ros.vision.simd import (
     load_scalar,
     store,
     store_scalar,
+    to_float,
     to_int16,
     to_uint8,
+    transposed_8x16,
 )
 
 DEPTH = 6
 LEAVES = 1 << DEPTH
 LANES = 16  # classes whose weights are added at once
-BATCH = 8  # trees added in one pass over the cells; a forest has a multiple of this
+BATCH = 8  # a forest has a multiple of this many trees
 MAX_WEIGHT = 31  # so that four weights add up within a byte
 MAX_TREES = 1024  # in a forest, so that all its weights add up within 16 bits
+_PASS = 4 * BATCH  # trees added in one pass over the cells
+# Cells are taken a span at a time, so that the step between two trees' words is a constant, which
+# needs no register. The step has room for overhanging runs, and puts trees in different cache sets.
+_SPAN = 3072
+_STEP = _SPAN + 3 * 64
 
 
 class Questions(NamedTuple):
@@ -64,8 +71,8 @@ def unpacked_table(table: np.ndarray, classes: int) -> np.ndarray:
 
 
 def new_words(trees: int, stack: np.ndarray) -> np.ndarray:
-    """Return room for (tree, cell) words. The spare line keeps trees in different cache sets."""
-    return aligned_zeros((trees, -(-stack[0].size // 64) * 64 | 64), np.uint8)
+    """Return room for the (tree, cell) words of a stack's cells."""
+    return np.zeros((trees, stack[0].size), np.uint8)
 
 
 @inline
@@ -101,10 +108,14 @@ def _question(questions: Questions, number: int) -> tuple[int, int, Lanes]:
 
 @kernel
 def _find_words(
-    values: np.ndarray, runs: np.ndarray, questions: Questions, tree: int, words: np.ndarray
+    values: np.ndarray,
+    runs: np.ndarray,
+    questions: Questions,
+    tree: int,
+    words: np.ndarray,
+    start: int,
 ) -> None:
-    """Fill words[tree % len(words)]. The questions are read first, to stay in registers."""
-    start = tree % len(words) * words.shape[1]
+    """Fill words[start + cell]. The questions are read first, to stay in registers."""
     level0 = _question(questions, tree * DEPTH)
     level1 = _question(questions, tree * DEPTH + 1)
     level2 = _question(questions, tree * DEPTH + 2)
@@ -122,21 +133,60 @@ def _find_words(
         store(words, start + load_scalar(runs, 2 * run), to_uint8(node))
 
 
+@inline
+def _votes_of_batch(words: np.ndarray, at: int, table: np.ndarray, batch: int) -> Lanes:
+    """Four weights are summed as bytes, to widen less often."""
+    total = full(np.int16(0), LANES)
+    for half in range(2):
+        four = full(np.int8(0), LANES)
+        for offset in range(4):
+            tree = batch * BATCH + 4 * half + offset
+            word = np.int64(load_scalar(words, tree * _STEP + at))
+            four += load(table, (tree * LEAVES + word) * LANES, LANES)
+        total += to_int16(four)
+    return total
+
+
 @kernel
-def _add_batch(words: np.ndarray, cells: np.ndarray, table: np.ndarray, totals: np.ndarray) -> None:
-    """Add BATCH trees to int16 totals. Four weights are summed as bytes, to widen less often."""
-    step = words.shape[1]
+def _add_pass(
+    words: np.ndarray, start: int, cells: np.ndarray, table: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add the table's first _PASS trees, or all if it has fewer, to int16 totals."""
+    following = start + load_scalar(cells, 0)
     for number in range(len(cells)):
+        # Reading the next cell now takes a link out of each chain of dependent loads.
+        at, following = following, start + load_scalar(cells, min(number + 1, len(cells) - 1))
+        gain = _votes_of_batch(words, at, table, 0)
+        if len(table) >= _PASS:  # unrolled, so that every offset is a constant
+            gain += _votes_of_batch(words, at, table, 1) + _votes_of_batch(words, at, table, 2)
+            gain += _votes_of_batch(words, at, table, 3)
+        else:
+            for batch in range(1, len(table) // BATCH):
+                gain += _votes_of_batch(words, at, table, batch)
+        store(totals, number * LANES, load(totals, number * LANES, LANES) + gain)
+
+
+@kernel
+def _add_totals(totals: np.ndarray, unit: float, cells: np.ndarray, scores: np.ndarray) -> None:
+    """Add (cell, lane) totals to the first layers of a stack: eight cells at once, if in a row."""
+    classes, area = min(len(scores), LANES), scores[0].size
+    by_class = np.empty(8 * LANES, np.int16)
+    scale = np.float32(unit)
+    number = 0
+    while number < len(cells):
         cell = load_scalar(cells, number)
-        total = load(totals, number * LANES, LANES)
-        for first in range(0, BATCH, 4):
-            four = full(np.int8(0), LANES)
-            for offset in range(4):
-                tree = first + offset
-                word = np.int64(load_scalar(words, tree * step + cell))
-                four += load(table, (tree * LEAVES + word) * LANES, LANES)
-            total += to_int16(four)
-        store(totals, number * LANES, total)
+        if number + 7 < len(cells) and load_scalar(cells, number + 7) == cell + 7:
+            store(by_class, 0, transposed_8x16(load(totals, number * LANES, 128)))
+            for lane in range(classes):
+                gains = to_float(load(by_class, 8 * lane, 8)) * scale
+                store(scores, lane * area + cell, load(scores, lane * area + cell, 8) + gains)
+            number += 8
+        else:
+            for lane in range(classes):
+                gain = np.float32(load_scalar(totals, number * LANES + lane)) * scale
+                at = lane * area + cell
+                store_scalar(scores, at, load_scalar(scores, at) + gain)
+            number += 1
 
 
 @kernel
@@ -145,31 +195,36 @@ def add_votes(
     questions: Questions,
     votes: Votes,
     cells: np.ndarray,
-    words: np.ndarray,
+    kept_words: np.ndarray,
     scores: np.ndarray,
 ) -> None:
     """Add each tree's weights to a stack of scores, at the ascending int32 `cells`.
 
-    `words` has BATCH rows of scratch, or a row for every tree, to keep the words of those cells.
+    `kept_words` has no rows, or one for every tree, to keep the words of those cells.
     """
-    classes, rows, pitch = scores.shape
     groups, trees, _, _ = votes.table.shape
-    runs = _runs_of(cells, pitch, planes)
-    totals = np.zeros((groups, len(cells), LANES), np.int16)
-    for batch in range(0, trees, BATCH):
-        for tree in range(batch, batch + BATCH):
-            _find_words(planes.values, runs, questions, tree, words)
+    words = np.empty(_PASS * _STEP, np.uint8)
+    while len(cells):
+        count = 1
+        while count < len(cells) and cells[count] < cells[0] + _SPAN:
+            count += 1
+        span, cells = cells[:count], cells[count:]
+        runs = _runs_of(span, scores.shape[2], planes)
+        start = -(runs[0, 0] // RUN * RUN)
+        totals = np.zeros((groups, count, LANES), np.int16)
+        for first in range(0, trees, _PASS):
+            for tree in range(first, min(first + _PASS, trees)):
+                at = (tree - first) * _STEP + start
+                _find_words(planes.values, runs, questions, tree, words, at)
+                if len(kept_words):
+                    for run in range(len(runs)):
+                        cell = runs[run, 0]
+                        kept = tree * kept_words.shape[1] + cell
+                        store(kept_words, kept, load(words, at + cell, RUN))
+            for group in range(groups):
+                _add_pass(words, start, span, votes.table[group, first:], totals[group])
         for group in range(groups):
-            _add_batch(
-                words[batch % len(words) :], cells, votes.table[group, batch:], totals[group]
-            )
-    unit = np.float32(votes.unit)
-    for class_id in range(classes):
-        column = class_id // LANES * len(cells) * LANES + class_id % LANES
-        for number in range(len(cells)):
-            at = class_id * rows * pitch + load_scalar(cells, number)
-            gain = np.float32(load_scalar(totals, column + number * LANES)) * unit
-            store_scalar(scores, at, load_scalar(scores, at) + gain)
+            _add_totals(totals[group], votes.unit, span, scores[group * LANES :])
 
 
 @kernel
@@ -178,9 +233,9 @@ def words_at(planes: Planes, questions: Questions, pitch: int, cells: np.ndarray
     found = np.empty((len(questions.offsets), len(cells)), np.uint8)
     if len(cells):
         runs = _runs_of(cells, pitch, planes)
-        words = np.empty((1, cells[-1] + RUN), np.uint8)
+        words = np.empty(cells[-1] + RUN, np.uint8)
         for tree in range(len(found)):
-            _find_words(planes.values, runs, questions, tree, words)
+            _find_words(planes.values, runs, questions, tree, words, 0)
             for number in range(len(cells)):
                 found[tree, number] = load_scalar(words, cells[number])
     return found
