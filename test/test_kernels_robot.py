@@ -14,6 +14,7 @@ from plor_ros.vision.robot import (
     planes,
     resampling,
     scores,
+    taught,
     trees,
 )
 from plor_ros.vision.robot.pyramid import REACH, Level, first_context_plane, plane_count
@@ -140,13 +141,41 @@ def test_words_and_votes(shape, classes, rng):
     expected = np.ones((classes, level.rows, level.pitch))
     expected[:, rows, columns] += weights[np.arange(16)[:, None], words].sum(axis=0).T / 4
     votes = trees.Votes(trees.packed_table(weights.astype(np.int8)), 0.25)
-    for word_rows in (trees.BATCH, 16):
+    for word_rows in (0, 16):
         stack = level.new_stack(classes)
         stack += 1
         kept = trees.new_words(word_rows, stack)
         trees.add_votes(level.planes, questions, votes, cells, kept, stack)
         assert np.array_equal(stack, expected)
     assert np.array_equal(kept[:, cells], words)
+
+
+@pytest.mark.parametrize("count", [8, 32, 56])
+@pytest.mark.parametrize("share", [0.002, 0.8, 1])
+def test_votes_over_many_spans_and_passes(count, share, rng):
+    level = level_of((70, 100), 2)
+    level.planes.values[:] = rng.integers(1, 128, len(level.planes.values))
+    reads = draw_reads(count * trees.DEPTH, np.arange(9), REACH, rng).reshape(count, -1, 2, 3)
+    questions = level.questions(reads, np.zeros((count, trees.DEPTH), np.int8))
+    weights = rng.integers(-31, 32, (count, trees.LEAVES, 19), np.int8)
+    cells = level.cells[rng.random(len(level.cells)) < share]
+    words = trees.words_at(level.planes, questions, level.pitch, cells)
+    expected = np.zeros((19, level.rows * level.pitch))
+    expected[:, cells] = weights[np.arange(count)[:, None], words].sum(axis=0).T
+
+    stack, votes = level.new_stack(19), trees.Votes(trees.packed_table(weights), 1.0)
+    kept = trees.new_words(count, stack)
+    trees.add_votes(level.planes, questions, votes, cells, kept, stack)
+    assert np.array_equal(stack.reshape(19, -1), expected)
+    assert np.array_equal(kept[:, cells], words)
+
+
+@pytest.mark.parametrize("known", [0, 4])
+def test_stage_scores_are_raised_to_the_floor_and_new_classes_start_there(known, rng):
+    stages, table = (rng.normal(0, 15, (classes, 37)).astype(np.float32) for classes in (4, 6))
+    expected = np.tile(stages.max(axis=0) - taught.FLOOR, (6, 1))
+    expected[:known] = np.maximum(expected[:known], stages[:known])
+    assert np.allclose(taught.with_stage_scores(table, stages, known), expected + table, atol=1e-4)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.35, 0.999])
@@ -199,6 +228,14 @@ def test_softening_equals_opencvs_gaussian(shape, rng):
     # Older releases of OpenCV round their weights another way.
     assert cv2.absdiff(resampling.softened(frame), cv2.GaussianBlur(frame, (3, 3), 0.6)).max() <= 1
     assert (resampling.softened(np.full(shape, 255, np.uint8)) == 255).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 5, 3), (2, 2, 3), (53, 64, 3), (41, 999, 3), (53, 64)])
+def test_interpolation_equals_opencvs(shape, rng):
+    frame = rng.choice(np.array([0, 90, 254, 255], np.uint8), shape)
+    result = resampling.interpolated(frame, (48, 40))
+    assert cv2.absdiff(result, cv2.resize(frame, (48, 40))).max() <= 1
+    assert (resampling.interpolated(np.full(shape, 255, np.uint8), (48, 40)) == 255).all()
 
 
 @pytest.mark.parametrize("size", [(1, 1), (33, 90), (48, 40), (49, 7), (64, 53), (333, 777)])

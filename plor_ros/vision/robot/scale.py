@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from plor_ros.vision.robot.resampling import softened
+from plor_ros.vision.robot.resampling import interpolated, softened
 
 Size = tuple[int, int]  # width, height
 
@@ -44,9 +44,7 @@ def resized(image: np.ndarray, size: Size) -> np.ndarray:
 def as_trained(frame: np.ndarray, size: Size) -> np.ndarray:
     """Resize a frame, or soften it as resizing would: training saw only interpolated views."""
     frame = _halved_towards(frame, size)
-    if frame.shape[1::-1] == size:
-        return softened(frame)
-    return cv2.resize(frame, size)
+    return softened(frame) if frame.shape[1::-1] == size else interpolated(frame, size)
 
 
 def _halved_towards(image: np.ndarray, size: Size) -> np.ndarray:
