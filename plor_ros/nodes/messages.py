@@ -24,20 +24,20 @@ def image_message(pixels: np.ndarray, header: Header) -> Image:
 
 
 class ReusedImage:
-    """Makes one topic's Images in turn, as building each anew costs more than filling it."""
+    """Makes one topic's Images in turn, with no copy of their pixels. It is only for publishing."""
 
     def __init__(self) -> None:
         self._message = Image()
-        self._pixels: np.ndarray = np.empty(0, np.uint8)
+        self._shape: tuple[int, ...] = ()
 
     def __call__(self, pixels: np.ndarray, header: Header) -> Image:
         """Return what `image_message` would. The next call overwrites it."""
-        if pixels.shape == self._pixels.shape:
-            self._pixels[:] = pixels
-            self._message.header = header
-        else:
-            self._message = image_message(pixels, header)
-            self._pixels = np.frombuffer(self._message.data, np.uint8).reshape(pixels.shape)
+        if pixels.shape != self._shape:
+            self._message = Image(**image_fields(pixels, lambda _: array.array("B")))
+            self._shape = pixels.shape
+        self._message.header = header
+        # The field's setter would copy, but rosidl has published any buffer since Humble.
+        self._message._data = pixels.ravel().data
         return self._message
 
 
