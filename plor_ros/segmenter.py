@@ -131,6 +131,7 @@ class Segmenter:
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real frame is as quick as any."""
         blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), dtype=np.uint8)
-        frame = cv2.resize(blocks, (160, 120), interpolation=cv2.INTER_NEAREST)
-        self.segment(frame)
-        self.segment(frame[..., 0])
+        for size in self._pipeline.rehearsal_sizes:
+            frame = cv2.resize(blocks, size, interpolation=cv2.INTER_NEAREST)
+            self.segment(frame)
+            self.segment(frame[..., 0])

@@ -20,6 +20,24 @@ with event.install_recorder("numba:run_pass") as passes:
     warm_up(Segmenter.load(sys.argv[1]))
 print(len(passes.buffer))
 """
+LATER_FRAMES = """
+import gc, sys
+from numba.core.dispatcher import Dispatcher
+from plor_ros import Segmenter
+from plor_ros.learning.teaching.blank import blank_model, sample_picture
+
+def loaded():
+    kernels = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
+    return {(each.__name__, types) for each in kernels for types in each.signatures}
+
+Segmenter(blank_model()).warm_up()
+before, segmenter = loaded(), Segmenter.load(sys.argv[1])
+learnt = segmenter.model.settings["width"], segmenter.model.settings["height"]
+for size in (learnt, (33, 17), (1920, 1080)):
+    frame = sample_picture(size)
+    segmenter.segment(frame), segmenter.segment(frame[..., 0])
+print(sorted(name for name, _ in loaded() - before))
+"""
 
 
 def test_a_node_compiles_no_kernel_itself_after_any_install(paper_model, tmp_path):
@@ -36,6 +54,11 @@ def test_a_node_compiles_no_kernel_itself_after_any_install(paper_model, tmp_pat
         shutil.copytree(package, installed, copy_function=shutil.copy, dirs_exist_ok=True)
         assert passes_in_the_node() == 0
     assert list(tmp_path.glob("cache/**/*.nbc"))
+
+
+def test_no_frame_needs_a_kernel_that_warming_up_left_out(robot_model):
+    script = [sys.executable, "-c", LATER_FRAMES, robot_model]
+    assert subprocess.check_output(script, env=child_environment(), text=True) == "[]\n"
 
 
 def test_a_node_compiles_by_itself_if_it_can_start_no_child(paper_model, tmp_path, monkeypatch):

@@ -44,7 +44,10 @@ def _run_job() -> None:
 
 
 def _warm_up(model: Model) -> None:
-    Segmenter(model).warm_up()
+    from plor_ros.learning.teaching.blank import blank_model
+
+    # This runs once for a preset, and a later model may need kernels that this one does not.
+    Segmenter(blank_model() if model.preset == "robot" else model).warm_up()
 
 
 def _rehearse_rebuild() -> None:

@@ -1,6 +1,6 @@
 """What every preset's pipeline takes and gives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +33,8 @@ class Labelling(NamedTuple):
 
 
 class Pipeline(Protocol):
+    rehearsal_sizes: Sequence[tuple[int, int]]  # of frames that, together, run every kernel
+
     def label(self, frame: np.ndarray) -> Labelling:
         """Label a frame that has passed `checked_frame`. One call runs at a time."""
 

@@ -1,5 +1,7 @@
 """Models that know nothing, and a picture of nothing."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -12,6 +14,7 @@ from plor_ros.vision.robot.forest import Forest
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.pyramid import STRIDES
 from plor_ros.vision.robot.scale import Size
+from plor_ros.vision.robot.taught import Table
 from plor_ros.vision.robot.trees import BATCH
 
 _PRIOR = np.zeros(2, np.float32)
@@ -22,7 +25,11 @@ def blank_model() -> Model:
     stages = [Forest.empty(stride, BATCH, 2, unit=0.0, share=0.5) for stride in STRIDES]
     surprise = Forest.empty(SURPRISE_STRIDE, BATCH, 2, unit=0.0)
     calibration = Calibration(surprise, np.zeros((2, 2), np.float32), np.zeros(2, np.float32))
-    return unnamed_model(RobotModel((160, 120), _PRIOR, stages, calibration=calibration))
+    model = unnamed_model(RobotModel((160, 120), _PRIOR, stages, calibration=calibration))
+    settings, arrays = Table(stages, _PRIOR).to_file("taught")
+    return replace(
+        model, settings={**model.settings, **settings}, arrays={**model.arrays, **arrays}
+    )
 
 
 def least_model(size: Size) -> Model:

@@ -1,6 +1,6 @@
 """The `paper` and `paper-hkm` presets: descriptors, words, window scores, labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ class PaperPipeline:
         self.codebook = codebook
         self.weights = weights
         self.bias = bias
+        self.rehearsal_sizes: Sequence[tuple[int, int]] = [(160, 120)]
         self._workers = workers
         self._groups = {
             first: ClassGroup(weights[:, first : first + GROUP], bias[first : first + GROUP])

@@ -1,7 +1,7 @@
 """From a frame to labels and confidence with a `robot` model."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cv2
@@ -14,7 +14,7 @@ from plor_ros.vision.robot.borders import pixel_labels
 from plor_ros.vision.robot.log_odds import log_odds
 from plor_ros.vision.robot.model import RobotModel
 from plor_ros.vision.robot.resampling import resized_labels
-from plor_ros.vision.robot.scale import as_trained, working_size
+from plor_ros.vision.robot.scale import Size, as_trained, working_size
 from plor_ros.vision.robot.scores import best_classes
 from plor_ros.vision.robot.taught import Table, TableAtWork, known_classes, stage_class_count
 from plor_ros.vision.workers import Workers
@@ -38,6 +38,9 @@ def build(
 class RobotPipeline:
     def __init__(self, model: RobotModel, workers: Workers, table: Table | None = None) -> None:
         self.model = model
+        width, height = working_size(model.size, model.size)
+        # One is softened, and the other resized.
+        self.rehearsal_sizes: Sequence[Size] = [(width, height), (width + 1, height)]
         self._cascade = functools.lru_cache(_KEPT_SIZES)(lambda size: model.cascade(size, workers))
         self._taught = table and functools.lru_cache(_KEPT_SIZES)(
             lambda cascade: TableAtWork(table, cascade.pyramid, workers)
