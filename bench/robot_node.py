@@ -16,8 +16,11 @@ from unittest.mock import patch
 import numpy as np
 
 from bench.figures import figure
-from bench.inputs import ROOT, Unavailable, cnn_peer, real_frames, trained_model
+from bench.inputs import OUTPUT, ROOT, Unavailable, cnn_peer, labelled, real_frames, trained_model
 from bench.node import RATE, Camera, camera_of, cpu_seconds, quiet_node, resident_megabytes
+from plor_ros import Segmenter
+from plor_ros.io.model_file import save_model
+from plor_ros.learning.teaching.teacher import Teacher
 from plor_ros.nodes.dds import PROFILE, profile_variable
 from plor_ros.nodes.process import keep_dds_on_this_computer
 from plor_ros.vision.allocator import keep_freed_memory
@@ -48,20 +51,23 @@ def run() -> None:
 
 def measure(model: Path) -> None:
     keep_dds_on_this_computer()
+    taught = corrected(model)
     tuned = {profile_variable(): str(PROFILE)}
     for title, environment in [("the camera's DDS untuned", {}), ("with our profile", tuned)]:
         print(f"-- {title}", flush=True)
         with patch.dict(os.environ, environment):  # a process reads its profile only once
-            child = multiprocessing.get_context("spawn").Process(target=_measure, args=[model])
+            context = multiprocessing.get_context("spawn")
+            child = context.Process(target=_measure, args=[model, taught])
             child.start()
         child.join()
         if child.exitcode:
             raise RuntimeError("the camera's process failed")
 
 
-def _measure(model: Path) -> None:
+def _measure(model: Path, taught: Path) -> None:
     keep_freed_memory()
     measure_one_camera(model)
+    measure_taught(taught)
     measure_answers(model, (1920, 1080), [""])
     measure_answers(model, (640, 480), ["a", "b", "c", "d"])
 
@@ -99,6 +105,24 @@ def measure_one_camera(model: Path) -> None:
     figure("    the CNN answered", theirs.answered, "%")
     ratio = np.percentile(theirs.latencies, 99) / np.percentile(ours.latencies, 99)
     figure("the CNN's 99th percentile over ours", float(ratio), "x", at_least=2, aim=4)
+
+
+def corrected(model: Path) -> Path:
+    """Return the path of the model after it has been taught a frame."""
+    _, image, mask = next(iter(labelled("camvid/val")))
+    teacher = Teacher(start := Segmenter.load(model).model)
+    teacher.show(0, image, mask)
+    save_model(teacher.refit(start.classes), OUTPUT / "taught.plor")
+    return OUTPUT / "taught.plor"
+
+
+def measure_taught(model: Path) -> None:
+    with (
+        camera_of(real_frames("camvid/test", (640, 480), 60)) as camera,
+        quiet_node("segmenter", camera.namespace, model=model) as node,
+    ):
+        load = stream(camera, node.process.pid).load
+    figure("share of a core with the model taught as well", load, "%", at_most=25, aim=15)
 
 
 def measure_answers(model: Path, size: tuple[int, int], names: list[str]) -> None:
