@@ -21,6 +21,7 @@ SECTIONS = {
     "node": "segmenter_node over DDS: frames answered, latency and start-up",
     "robot_node": "segmenter_node's load, idle load, latency beside the CNN, and large frames",
     "scaling": "160x120 to 3840x2160 and 2 to 100 classes, through each interface",
+    "scaling_offline": "the same for training, evaluating, packing and categorizing",
     "soak": "30 minutes of frames and teaching, with every process killed",
     "live_teaching": "teaching over DDS: stroke to mask, kills, two hosts (about 6 minutes)",
     "categorize": "whole images: accuracy, time beside OpenCV's SIFT, and the cost of boxes",
@@ -32,7 +33,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog="sections:\n" + "\n".join(f"  {name:14}{text}" for name, text in SECTIONS.items()),
+        epilog="sections:\n" + "\n".join(f"  {name:17}{text}" for name, text in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
