@@ -12,6 +12,7 @@ import pytest
 from browser import fetch
 
 from plor_ros.cli import example
+from plor_ros.cli.demo_teaching import store_for
 from plor_ros.cli.main import main
 from plor_ros.limits import UNKNOWN
 
@@ -77,5 +78,13 @@ def test_a_source_opens_the_teaching_page_until_ctrl_c(tmp_path):
                 time.sleep(0.1)
         finally:
             demo.send_signal(signal.SIGINT)
-        assert f"The labels are in {tmp_path}/demo_output/stores/yard\n" in demo.stdout.read()
+        printed = demo.stdout.read()
+    (store,) = tmp_path.glob("demo_output/stores/yard-*")
+    assert f"The labels are in {store}\n" in printed
     assert (answer, demo.returncode) == ("held", 0)
+
+
+def test_only_the_same_source_shares_a_store(tmp_path):
+    sources = ["front/images", "rear/images", "drive.mp4", "drive.bag", "rear/../drive.mp4"]
+    stores = [store_for(tmp_path / source, tmp_path) for source in sources]
+    assert len(set(stores)) == 4 and stores[2] == stores[4]

@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 import webbrowser
+import zlib
 from pathlib import Path
 
 from plor_ros.errors import InputError
@@ -21,7 +22,7 @@ _SLIDE_RATE = 2.0  # frames a second for image files, which need not be of one s
 def teach(source: str, output: Path, seconds: float | None) -> None:
     """Run until Ctrl-C or for `seconds`. A later run on the same source goes on from its labels."""
     frames = open_frames(source)
-    store = (output / "stores" / (Path(frames.name).resolve().stem or "root")).resolve()
+    store = store_for(Path(frames.name), output)
     rate = 0.0 if frames.rate or frames.live else _SLIDE_RATE
     port = _free_port(DEFAULT_PORT)
     keep_dds_on_this_computer()
@@ -46,6 +47,12 @@ def teach(source: str, output: Path, seconds: float | None) -> None:
     print(f"The labels are in {store}")
     if (store / ACCEPTED_FILE).exists():
         print(f"The accepted model is {store / ACCEPTED_FILE}")
+
+
+def store_for(source: Path, output: Path) -> Path:
+    """The checksum keeps apart sources of one name, such as two robots' `images` folders."""
+    source = source.resolve()
+    return (output / "stores" / f"{source.stem[:50]}-{zlib.crc32(bytes(source)):08x}").resolve()
 
 
 def _free_port(wanted: int) -> int:
