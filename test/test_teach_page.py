@@ -12,6 +12,7 @@ import pytest
 from browser import Browser, fetch
 from ros_harness import Ros, new_header, repeating
 from sensor_msgs.msg import Image
+from std_msgs.msg import UInt8MultiArray
 from strokes import FRAME, TRUTH, Statuses, stroke_on
 from synthetic import scene
 
@@ -19,6 +20,7 @@ from plor_ros import Segmenter
 from plor_ros.errors import InputError
 from plor_ros.io.classes import default_colors
 from plor_ros.io.labelled import open_labelled
+from plor_ros.nodes import qos
 from plor_ros.nodes.messages import image_message
 from plor_ros.nodes.web.access import Access
 from plor_ros.nodes.web.pictures import picture_message
@@ -209,6 +211,13 @@ def test_accept_download_roll_back_and_unsure(robot):
     page.click("#rollback")
     page.wait_for_text("#draft", f"version {version - 1}")
     assert page["#accepted"].text == f"version {version}"
+
+
+def test_the_page_warns_while_a_recorded_model_can_be_shown(robot):
+    bag = robot.publisher(UInt8MultiArray, "segmentation/model", qos.LATCHED)
+    robot.page.wait_for_text("#status", "A replayed bag or a second trainer")
+    robot.node.destroy_publisher(bag)
+    robot.page.wait_for_text("#status", "Ready")
 
 
 def test_the_page_outlives_its_nodes_and_a_change_of_size(robot):
