@@ -231,7 +231,7 @@ def test_softening_equals_opencvs_gaussian(shape, rng):
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 3), (2, 2, 3), (53, 64, 3), (41, 999, 3), (53, 64)])
-def test_interpolation_equals_opencvs(shape, rng):
+def test_interpolation_is_within_a_level_of_opencvs(shape, rng):
     frame = rng.choice(np.array([0, 90, 254, 255], np.uint8), shape)
     result = resampling.interpolated(frame, (48, 40))
     assert cv2.absdiff(result, cv2.resize(frame, (48, 40))).max() <= 1

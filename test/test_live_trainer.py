@@ -265,12 +265,16 @@ def test_a_command_that_finds_the_store_busy_says_so_and_is_never_done(tmp_path,
         assert run.wait(lambda status: status.stroke_id == 7).labels == 2
 
 
-def test_the_trainer_is_not_idle_between_storing_a_stroke_and_its_draft(tmp_path):
+def test_the_trainer_is_not_idle_between_storing_a_stroke_and_its_draft(tmp_path, monkeypatch):
     with Run(tmp_path) as run:
         version = run.teach_each_class().version
-        run.paint(CLASSES[0], stroke_on(0)._replace(width=5.0))
-        assert all(s.activity for s in run.statuses if (s.labels, s.version) == (4, version))
-        assert run.trainer.status.checksum == f"{checksum(run.drafts[-1]):08x}"
+        with monkeypatch.context() as asleep:  # as if the learner were slow to wake
+            asleep.setattr(run.trainer._lessons._wake, "notify", lambda: None)
+            run.trainer.teach(StrokeLabel(HELD, CLASSES[0], stroke_on(0)._replace(width=5.0)))
+            assert run.wait(lambda status: status.labels == 4).activity == "learning"
+        run.trainer.retrain()
+        status = run.wait(lambda status: not status.activity)
+        assert status.version > version and status.checksum == f"{checksum(run.drafts[-1]):08x}"
 
 
 def test_a_starting_model_is_kept_and_extended(tmp_path, robot_model):

@@ -20,8 +20,12 @@ from plor_ros import Segmenter
 from plor_ros.errors import InputError
 from plor_ros.io.classes import default_colors
 from plor_ros.io.labelled import open_labelled
+from plor_ros.learning.live.status import Status
 from plor_ros.nodes import qos
+from plor_ros.nodes.diagnostics import status_message
 from plor_ros.nodes.messages import image_message
+from plor_ros.nodes.teaching_messages import status_report
+from plor_ros.nodes.trainer_link import TrainerLink
 from plor_ros.nodes.web.access import Access
 from plor_ros.nodes.web.pictures import picture_message
 from plor_ros.nodes.web.server import Server
@@ -213,11 +217,19 @@ def test_accept_download_roll_back_and_unsure(robot):
     assert page["#accepted"].text == f"version {version}"
 
 
-def test_the_page_warns_while_a_recorded_model_can_be_shown(robot):
+def test_during_a_replay_the_page_warns_and_gives_no_model(robot):
     bag = robot.publisher(UInt8MultiArray, "segmentation/model", qos.LATCHED)
     robot.page.wait_for_text("#status", "A replayed bag or a second trainer")
+    assert fetch(robot.port, "/model.plor")[1].startswith("a replayed bag")
     robot.node.destroy_publisher(bag)
     robot.page.wait_for_text("#status", "Ready")
+
+
+def test_a_recorded_status_does_not_hide_the_replay(ros):
+    link = TrainerLink(ros.node, 1, lambda: None, lambda: None)
+    for status in (Status(version=7, replay="a bag is playing"), Status(version=2)):
+        link._hear(status_message("trainer", status_report(status)))
+    assert link.status().version == 7
 
 
 def test_the_page_outlives_its_nodes_and_a_change_of_size(robot):

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 from plor_ros.io.model_file import Model
 from plor_ros.nodes.process import child_environment, end_with_parent
@@ -60,9 +61,9 @@ def _rehearse_rebuild() -> None:
 
 def _compile_apart(name: str, module: str, job: Callable[[], object]) -> None:
     """Run a job once for each state of a module's source. If it fails, the node compiles."""
-    # numba compiles anew after a reinstall, though the source be the same.
-    installed = os.stat(str(import_module(module).__file__)).st_mtime_ns
-    folder = cache_folder(module)
+    # numba compiles anew when a file's time changes, as a reinstall or a checkout makes it.
+    installed = max(path.stat().st_mtime_ns for path in Path(__file__).parents[1].rglob("*.py"))
+    folder = cache_folder(import_module(module).__name__)
     if folder is None or (done := folder / f"{name}-{installed}.compiled").exists():
         return
     with contextlib.suppress(OSError, subprocess.CalledProcessError):

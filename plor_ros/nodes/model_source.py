@@ -209,5 +209,5 @@ def _holds(file: Path, content: bytes) -> bool:
 
 
 def _same_kernels(running: Model, new: Model) -> bool:
-    """One draft is built like the last, and need not spend two frames' time on warming up."""
+    """One draft is built like the last, and needs no warming up."""
     return running.preset == new.preset and running.arrays.keys() == new.arrays.keys()

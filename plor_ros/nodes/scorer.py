@@ -145,7 +145,7 @@ class ScorerNode(Node):
         if "problem" in figures:
             level, state = Level.ERROR, figures["problem"]
         elif self._camera is None:
-            level, state = Level.OK, f"waiting for a publisher of {_MASK_TOPIC}"
+            level, state = Level.WARN, f"waiting for a publisher of {_MASK_TOPIC}"
         else:
             level, state = Level.OK, "scoring" if self._score.played else "waiting for frames"
         return {"": Report(level, state, _headlines(figures))}

@@ -9,7 +9,6 @@ import numpy as np
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from plor_ros.errors import InputError
 from plor_ros.io.classes import default_colors
 from plor_ros.io.model_file import encode_model
 from plor_ros.learning.live.recent import StrokeLabel
@@ -81,12 +80,9 @@ class TeachNode(Node):
     async def paint(self, label: StrokeLabel) -> None:
         await self._trainer.paint(label)
 
-    async def model_file(self) -> bytes:
-        # The page names the file by the trainer's version, which may be a step ahead.
-        await self._trainer.until_draft(lambda: self._model.checksum if self._model else None)
-        if self._model is None:
-            raise InputError("there is no model yet")
-        return await asyncio.to_thread(encode_model, self._model.segmenter.model)
+    async def draft_file(self) -> tuple[int, bytes]:
+        version, model = await self._trainer.draft(lambda: self._model)
+        return version, await asyncio.to_thread(encode_model, model.segmenter.model)
 
     def redraw(self, view: View) -> None:
         if view.frozen and view.camera in self._cameras and self._server.wants(view):

@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -21,6 +21,7 @@ from plor_ros.io.encodings import frame_from_message, mask_from_message
 from plor_ros.learning.live.recent import FrameName, StrokeLabel
 from plor_ros.learning.live.status import Status
 from plor_ros.nodes import qos
+from plor_ros.nodes.model_source import RunningModel
 from plor_ros.nodes.teaching_messages import (
     FRAME_TOPIC,
     LABELS_TOPIC,
@@ -33,9 +34,12 @@ from plor_ros.nodes.teaching_messages import (
 
 _TRIGGERS = ("capture", "retrain", "rebuild", "undo_stroke", "rollback", "accept")
 _SILENCE = 3.5  # seconds without a status, after which the trainer is taken for gone
+_STATUS_GAP = 1.5  # seconds within which a running trainer repeats its status
 _PATIENCE = 8.0  # seconds to wait for an answer
 _POLL = 0.01
 _NO_ANSWER = "the trainer does not answer"
+
+Value = TypeVar("Value")
 
 
 class TrainerLink:
@@ -87,7 +91,8 @@ class TrainerLink:
         if name not in self._services:
             raise InputError("the trainer has no such command")
         client, request = self._services[name]
-        await self._reach(client.service_is_ready)
+        # DDS takes a dead trainer for connected, and the status tells better.
+        await self._until(lambda: self.status() and client.service_is_ready())
         future = client.call_async(request)
         try:
             await self._until(future.done)
@@ -101,41 +106,43 @@ class TrainerLink:
     async def paint(self, label: StrokeLabel) -> None:
         """Return once the trainer has stored the stroke."""
         async with self._painting:  # the status answers only the last one
-            await self._reach(self._strokes.get_subscription_count)
+            await self._until(lambda: self.status() and self._strokes.get_subscription_count())
             stroke_id = next(self._stroke_ids)
             self._strokes.publish(marker_from_stroke(label._replace(id=stroke_id)))
             await self._until(lambda: self._status and self._status.stroke_id == stroke_id)
             if self._status and self._status.stroke_refusal:
                 raise InputError(self._status.stroke_refusal)
 
-    async def until_draft(self, running: Callable[[], int | None]) -> None:
-        """Return once `running()` is the checksum of the trainer's draft."""
+    async def draft(self, running: Callable[[], RunningModel | None]) -> tuple[int, RunningModel]:
+        """Return the draft's version and the model, once `running()` is that draft."""
 
-        def caught_up() -> bool:
-            status, checksum = self.status(), running()
-            return not status or checksum is None or status.checksum == f"{checksum:08x}"
+        def caught_up() -> tuple[int, RunningModel] | None:
+            status, model = self.status(), running()
+            if status and (status.replay or status.version is None):
+                raise InputError(status.replay or "there is no model yet")
+            if status and status.version and model and status.checksum == f"{model.checksum:08x}":
+                return status.version, model
+            return None
 
-        await self._until(caught_up, "the page does not have the trainer's draft")
+        return await self._until(caught_up, "the page does not have the trainer's draft")
 
-    async def _reach(self, connected: Callable[[], object]) -> None:
-        """DDS takes a dead trainer for connected, and the status tells better."""
-        await self._until(lambda: not self.status() or connected())
-        if not self.status():
-            raise InputError(_NO_ANSWER)
-
-    async def _until(self, condition: Callable[[], object], failure: str = _NO_ANSWER) -> None:
+    async def _until(
+        self, condition: Callable[[], Value | None], failure: str = _NO_ANSWER
+    ) -> Value:
         for _ in range(round(_PATIENCE / _POLL)):  # not by the clock: this process may stall too
-            if condition():
-                return
+            if value := condition():
+                return value
             await asyncio.sleep(_POLL)
         raise InputError(failure)
 
     def _hear(self, message: DiagnosticStatus) -> None:
         with contextlib.suppress(InputError):
-            earlier, self._status = self._status, status_from_message(message)
-            self._heard = time.monotonic()
+            earlier, now = self._status, status_from_message(message)
+            just_heard = time.monotonic() - self._heard < _STATUS_GAP
+            if earlier and earlier.replay and not now.replay and just_heard:
+                return  # it may be a recorded one, between the trainer's own
+            self._status, self._heard = now, time.monotonic()
             self._on_status()
-            now = self._status
             if not earlier or (earlier.held, earlier.colors) != (now.held, now.colors):
                 self._on_held()
 

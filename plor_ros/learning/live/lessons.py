@@ -65,7 +65,7 @@ class Lessons:
                         strokes=earlier.strokes + change.strokes,
                     )
                 self._changes[change.frame] = change
-            if not self._status.current.activity:  # a stored label must not look learnt already
+            if not self._status.current.activity:  # a stored stroke must not look learnt already
                 self._status.update(activity="learning")
             self._wake.notify()
 

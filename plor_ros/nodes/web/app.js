@@ -104,8 +104,9 @@ function setErasing(on) {
 }
 
 async function download() {
-  const name = `taught-${robot.trainer.version}.plor`;
-  const href = URL.createObjectURL(await (await request("model.plor")).blob());
+  const response = await request("model.plor");
+  const name = response.headers.get("Content-Disposition").split('"')[1];
+  const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }

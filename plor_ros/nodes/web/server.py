@@ -39,7 +39,7 @@ class Backend(Protocol):
 
     async def paint(self, label: StrokeLabel) -> None: ...
 
-    async def model_file(self) -> bytes: ...
+    async def draft_file(self) -> tuple[int, bytes]: ...
 
     def redraw(self, view: View) -> None: ...
 
@@ -144,10 +144,9 @@ class Server:
         return connection
 
     async def _download(self, request: web.Request) -> web.Response:
-        return web.Response(
-            body=await self._backend.model_file(),
-            headers={"Content-Disposition": 'attachment; filename="model.plor"'},
-        )
+        version, content = await self._backend.draft_file()
+        disposition = f'attachment; filename="taught-{version}.plor"'
+        return web.Response(body=content, headers={"Content-Disposition": disposition})
 
     async def _command(self, request: web.Request) -> web.Response:
         return web.Response(text=await self._backend.command(request.match_info["name"]))

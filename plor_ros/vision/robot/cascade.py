@@ -21,7 +21,7 @@ class Stage:
     def __init__(
         self, forest: Forest, level: Level, workers: Workers, keep_words: bool = False
     ) -> None:
-        """`keep_words` needs one worker, and leaves every word of `cells` in `words`."""
+        """`keep_words` leaves every word of `cells` in `words`."""
         self.level = level
         self.use(forest)
         self.scores = level.new_stack(forest.classes)

@@ -1,4 +1,4 @@
-"""Passes over a frame's pixels that are quicker here than in OpenCV, with its results."""
+"""Passes over a frame's pixels that are quicker than OpenCV's, and within a level of them."""
 
 import functools
 
