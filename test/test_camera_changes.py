@@ -3,6 +3,7 @@
 import os
 import signal
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from synthetic import scene
 from plor_ros import Segmenter
 from plor_ros.io.encodings import frame_from_message, mask_from_message
 from plor_ros.nodes import qos
-from plor_ros.nodes.dds import LOCALHOST_PROFILE, PROFILE, default_profile
+from plor_ros.nodes.dds import PROFILE, is_ours_to_set_up, node_profile
 from plor_ros.nodes.health import Level
 from plor_ros.nodes.messages import image_message
 
@@ -63,22 +64,44 @@ def test_a_camera_that_nobody_wants_is_let_go_until_someone_does(running):
     assert running.answer(camera, image_message(FRAME, new_header()), masks)
 
 
-def test_lost_frames_point_to_the_profile(running):
+@pytest.fixture(scope="module")
+def lose_frames(running):
     masks = running.listen(Image, "lossy/segmentation/mask")
     camera = running.publisher(Image, "lossy/image", qos.BEST_EFFORT_STREAM)
     running.answer(camera, image_message(FRAME, new_header()), masks)
     node = running.started[0].process
 
-    def status_after_a_loss():
+    def lose():
         node.send_signal(signal.SIGSTOP)  # the camera's shared memory overflows meanwhile
         for _ in range(40):
             camera.publish(image_message(FRAME, new_header()))
         node.send_signal(signal.SIGCONT)
         running.answer(camera, image_message(FRAME, new_header()), masks)
+
+    return lose
+
+
+def test_lost_frames_point_to_the_profile(running, lose_frames):
+    def status_after_a_loss():
+        lose_frames()
         status = running.diagnostic("segmenter: lossy", lambda status: status["lost"] != "0")
         return status["level"] > Level.OK and status  # a loss is reported for only a few seconds
 
     assert str(PROFILE) in running.wait_for(status_after_a_loss, "a warning")["message"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one core")
+def test_repeated_losses_move_the_listeners_and_nothing_else(running, lose_frames):
+    def threads_held_to_a_core():
+        lose_frames()
+        return [
+            (thread / "comm").read_text()
+            for thread in Path(f"/proc/{running.started[0].process.pid}/task").iterdir()
+            if len(os.sched_getaffinity(int(thread.name))) == 1
+        ]
+
+    names = running.wait_for(threads_held_to_a_core, "a move")
+    assert all(name.startswith("dds.shm.") for name in names)
 
 
 def test_a_flood_from_one_camera_does_not_starve_another(running):
@@ -109,17 +132,17 @@ def test_a_flood_from_one_camera_does_not_starve_another(running):
     ],
 )
 def test_a_users_dds_settings_are_left_alone(own):
-    assert default_profile(own) == {}
+    assert not is_ours_to_set_up(own)
 
 
 def test_a_profile_in_the_working_folder_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "DEFAULT_FASTRTPS_PROFILES.xml").touch()
-    assert default_profile({}) == {}
+    assert not is_ours_to_set_up({})
 
 
 def test_with_no_settings_a_whole_frame_fits_in_shared_memory(running):
-    if not default_profile():
+    if not is_ours_to_set_up():
         pytest.skip("DDS is set up here, or /dev/shm is small")
     running.diagnostic("segmenter")
     maps = Path(f"/proc/{running.started[0].process.pid}/maps").read_text().split()
@@ -128,15 +151,19 @@ def test_with_no_settings_a_whole_frame_fits_in_shared_memory(running):
 
 
 @pytest.mark.parametrize(
-    ("distro", "reach", "profile"),
+    ("distro", "reach", "udp", "delay"),
     [
-        ("jazzy", "LOCALHOST", LOCALHOST_PROFILE),
-        ("jazzy", "SUBNET", PROFILE),
-        ("humble", "LOCALHOST", PROFILE),
+        ("jazzy", "LOCALHOST", [], "heartbeatResponseDelay"),
+        ("jazzy", "SUBNET", ["udp"], "heartbeatResponseDelay"),
+        ("humble", "LOCALHOST", ["udp"], "heartbeatResponseDelay"),
+        ("kilted", "SUBNET", ["udp"], "heartbeat_response_delay"),
     ],
 )
-def test_the_profile_adds_udp_only_where_ros_does_not(distro, reach, profile):
-    if not default_profile({}):
-        pytest.skip("there is too little shared memory for the profile")
-    chosen = default_profile({"ROS_DISTRO": distro, "ROS_AUTOMATIC_DISCOVERY_RANGE": reach})
-    assert list(chosen.values()) == [str(profile)]
+def test_the_profile_suits_the_release_and_adds_udp_only_where_ros_does_not(
+    distro, reach, udp, delay
+):
+    environment = {"ROS_DISTRO": distro, "ROS_AUTOMATIC_DISCOVERY_RANGE": reach}
+    profiles = ElementTree.fromstring(node_profile(environment))
+    transports = profiles.find("participant/rtps/userTransports")
+    assert [each.text for each in transports] == ["large_shared_memory", *udp]
+    assert profiles.findtext(f"data_reader/times/{delay}/nanosec") == "2000000"

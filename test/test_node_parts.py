@@ -1,5 +1,6 @@
 """What the nodes decide, without ROS."""
 
+import os
 import queue
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from plor_ros.nodes.dds import PROFILE
 from plor_ros.nodes.health import WINDOW, Level, MaskHealth, StreamHealth
+from plor_ros.nodes.listeners import Listeners
 from plor_ros.nodes.newest import NewestWins
 
 
@@ -77,10 +80,67 @@ def test_warnings_pass_but_totals_stay(clock):
     feed(health, clock, 1)
     assert report(health).level == Level.WARN
     feed(health, clock, WINDOW, drop_every=2)
-    assert report(health).message.startswith("dropping frames")
+    assert report(health).message == "dropping frames: the camera is faster than the model"
     feed(health, clock, WINDOW)
     level, _, values = report(health)
     assert (level, values["malformed"], values["dropped"]) == (Level.OK, 1, 30)
+
+
+def test_frames_dropped_in_bursts_are_blamed_on_dds_and_not_on_the_model(clock):
+    health = StreamHealth(clock)
+    for _ in range(40):
+        for gap in (0.094, 0.003, 0.003):
+            clock.now += gap
+            health.received()
+        assert health.dropped()
+    message = report(health).message
+    assert message.startswith("dropping frames: they come in bursts") and str(PROFILE) in message
+
+
+@pytest.fixture
+def named_thread():
+    """Start threads that the kernel knows by a name, as Fast DDS does. Return their numbers."""
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("there is only one core")
+    end = threading.Event()
+
+    def start(name):
+        (thread := threading.Thread(target=end.wait)).start()
+        Path(f"/proc/self/task/{thread.native_id}/comm").write_text(name)
+        return thread.native_id
+
+    yield start
+    end.set()
+
+
+def test_listeners_move_only_while_frames_keep_going_astray(clock, named_thread):
+    cores, listener = os.sched_getaffinity(0), named_thread("dds.shm.7413")
+    listeners = Listeners(clock)
+
+    def place_after(*gaps):
+        for gap in gaps:
+            clock.now += gap
+            listeners.note_frame_astray()
+        return os.sched_getaffinity(listener)
+
+    assert place_after(0, 0.01, 0.01, 0.01, 5, 5) == cores  # stalls, far apart
+    assert place_after(0.2) == {max(cores)}
+    assert place_after(0.15, 0.15, 0.15) == {max(cores)}  # what was behind still comes
+    later = [place_after(1, 0.2) for _ in cores]
+    assert later == [*({core} for core in sorted(cores, reverse=True)[1:]), cores]
+
+
+def test_other_threads_and_a_listener_that_the_user_placed_stay(clock, named_thread):
+    cores = os.sched_getaffinity(0)
+    watchdog, placed = named_thread("dds.shm.wdog"), named_thread("dds.shm.7413")
+    os.sched_setaffinity(placed, {min(cores)})
+    listeners = Listeners(clock)
+    for _ in range(len(cores) + 1):
+        for gap in (1, 0.2):
+            clock.now += gap
+            listeners.note_frame_astray()
+        assert os.sched_getaffinity(watchdog) == cores
+        assert os.sched_getaffinity(placed) == {min(cores)}
 
 
 def test_only_the_newest_job_runs_and_keys_take_turns():

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plor_ros.limits import UNKNOWN
-from plor_ros.nodes.dds import LOSS_ADVICE
+from plor_ros.nodes.dds import LOSS_ADVICE, PROFILE_ADVICE
 
 WINDOW = 3.0  # seconds that rates, latencies and warnings look back
 _DROPPED_SHARE_WARNED = 0.1
 _LOST_SHARE_WARNED = 0.02
+_LONGEST_USUAL_GAP = 0.5  # seconds; a longer one is a pause
 _TOTALS = ("received", "answered", "dropped", "malformed", "lost")
 
 
@@ -48,18 +49,24 @@ class StreamHealth:
         self._totals: Counter[str] = Counter()
         self._recent: deque[tuple[float, str, float]] = deque()  # time, event, latency
         self._fault = ""
+        self._gap = self._usual_gap = 0.0  # seconds between arrivals
 
     def received(self) -> float:
         """Count an arrival, and return its time for `answered`."""
-        self._last_arrival = self._record("received")
-        return self._last_arrival
+        now = self._record("received")
+        self._gap, self._last_arrival = now - self._last_arrival, now
+        self._usual_gap += (min(self._gap, _LONGEST_USUAL_GAP) - self._usual_gap) / 8
+        return now
 
     def answered(self, arrival: float) -> None:
         self._record("answered", self._clock() - arrival)
 
-    def dropped(self) -> None:
-        """Count a frame that a newer one replaced."""
+    def dropped(self) -> bool:
+        """Count a frame that the latest replaced, and return whether they came in a burst."""
         self._record("dropped")
+        if in_burst := self._gap < self._usual_gap / 2:
+            self._record("in burst")
+        return in_burst
 
     def lost(self, count: int) -> None:
         """Count frames that DDS did not deliver."""
@@ -104,9 +111,10 @@ class StreamHealth:
             share = recent["lost"] / (recent["lost"] + recent["received"])
             return Report(Level.WARN, f"DDS is losing {share:.0%} of frames: {LOSS_ADVICE}", values)
         if recent["dropped"] > _DROPPED_SHARE_WARNED * recent["received"]:
-            return Report(
-                Level.WARN, "dropping frames: the camera is faster than the model", values
-            )
+            cause = "the camera is faster than the model"
+            if recent["in burst"] > recent["dropped"] / 2:
+                cause = f"they come in bursts, as when DDS sends parts again: {PROFILE_ADVICE}"
+            return Report(Level.WARN, f"dropping frames: {cause}", values)
         if not totals["received"]:
             return Report(Level.WARN, f"no frames yet: {explain_silence()}", values)
         return Report(Level.OK, "running", values)

@@ -75,11 +75,9 @@ class _Loop(threading.Thread):
         keep_freed_memory()
         # A node takes only the cores that its parameters give it.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        os.environ.update(default_profile())
         import cv2
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
-        from rclpy.signals import SignalHandlerOptions
 
         cv2.setNumThreads(1)
         module, _, class_name = self._node_class.partition(":")
@@ -87,12 +85,10 @@ class _Loop(threading.Thread):
         if self._stopping:
             return
         with contextlib.ExitStack() as cleanup:
-            try:
-                rclpy.init(args=_ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)
-            except RuntimeError as error:
-                raise InputError(f"ROS did not start: {str(error).splitlines()[0]}") from error
-            cleanup.callback(rclpy.try_shutdown)
-            node = node_class()
+            with default_profile():
+                _start_ros()
+                cleanup.callback(rclpy.try_shutdown)
+                node = node_class()
             cleanup.callback(node.destroy_node)
             executor = SingleThreadedExecutor()
             cleanup.callback(executor.shutdown, 0)  # its finaliser complains if left to the end
@@ -105,6 +101,16 @@ class _Loop(threading.Thread):
     def stop(self) -> None:
         self._stopping = True
         self._wake()
+
+
+def _start_ros() -> None:
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    try:
+        rclpy.init(args=_ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS did not start: {str(error).splitlines()[0]}") from error
 
 
 def _ros_arguments() -> list[str]:

@@ -13,6 +13,7 @@ from plor_ros.io.encodings import frame_from_message
 from plor_ros.nodes.camera import CAMERA_SETTINGS, CameraMessage, CameraSubscription
 from plor_ros.nodes.diagnostics import steady_timer
 from plor_ros.nodes.health import Level, Report, StreamHealth
+from plor_ros.nodes.listeners import LISTENERS
 from plor_ros.nodes.newest import NewestWins
 from plor_ros.nodes.settings import Setting, Settings
 
@@ -68,7 +69,7 @@ class CameraStream:
             camera,
             settings["image_transport"],
             self._receive,
-            on_lost=self._health.lost,
+            on_lost=self._lose,
             own_thread=True,
         )
         self.topic = self._subscription.topic
@@ -99,8 +100,13 @@ class CameraStream:
         self._unwanted_since = math.inf
         if not self._is_due(arrival):
             return
-        if self._worker.submit(partial(self._process, message, arrival), key=self):
-            self._health.dropped()
+        displaced = self._worker.submit(partial(self._process, message, arrival), key=self)
+        if displaced and self._health.dropped():
+            LISTENERS.note_frame_astray()
+
+    def _lose(self, count: int) -> None:
+        self._health.lost(count)
+        LISTENERS.note_frame_astray()
 
     def _idle(self) -> None:
         if not self._wanted():
