@@ -26,6 +26,7 @@ from plor_ros.nodes.process import keep_dds_on_this_computer
 from plor_ros.vision.allocator import keep_freed_memory
 
 SECONDS = 10
+_LATENCY_ROUNDS = 4
 
 
 class Run(NamedTuple):
@@ -67,6 +68,7 @@ def measure(model: Path) -> None:
 def _measure(model: Path, taught: Path) -> None:
     keep_freed_memory()
     measure_one_camera(model)
+    measure_latency(model)
     measure_taught(taught)
     measure_answers(model, (1920, 1080), [""])
     measure_answers(model, (640, 480), ["a", "b", "c", "d"])
@@ -95,16 +97,29 @@ def measure_one_camera(model: Path) -> None:
         stream(camera, node.process.pid)
         memory = resident_megabytes(node.process.pid)
         figure("resident memory on the first start ever", memory, "MB", at_most=300, aim=200)
-    with camera_of(frames) as camera, _peer(camera) as pid:
-        theirs = stream(camera, pid)
-    for name, each in [("ours", ours), ("the CNN", theirs)]:
-        for percentile in (50, 99):
-            latency = float(np.percentile(each.latencies, percentile))
-            figure(f"publish to mask, {name}: percentile {percentile}", latency, "ms")
-    figure("    the CNN's share of a core", theirs.load, "%")
-    figure("    the CNN answered", theirs.answered, "%")
-    ratio = np.percentile(theirs.latencies, 99) / np.percentile(ours.latencies, 99)
-    figure("the CNN's 99th percentile over ours", float(ratio), "x", at_least=2, aim=4)
+
+
+def measure_latency(model: Path) -> None:
+    """The two take turns, so that both meet the computer's slow spells."""
+    frames = real_frames("camvid/test", (640, 480), 60)
+    ours, theirs = [], []
+    for _ in range(_LATENCY_ROUNDS):
+        with (
+            camera_of(frames) as camera,
+            quiet_node("segmenter", camera.namespace, model=model) as node,
+        ):
+            ours.append(stream(camera, node.process.pid))
+        with camera_of(frames) as camera, _peer(camera) as pid:
+            theirs.append(stream(camera, pid))
+    slowest = []
+    for name, runs in [("ours", ours), ("the CNN", theirs)]:
+        median, high = np.percentile(np.concatenate([run.latencies for run in runs]), [50, 99])
+        figure(f"publish to mask, {name}: median", median, "ms")
+        figure("    99th percentile", high, "ms")
+        figure("    share of a core", float(np.mean([run.load for run in runs])), "%")
+        figure("    answered", float(np.mean([run.answered for run in runs])), "%")
+        slowest.append(high)
+    figure("the CNN's 99th percentile over ours", slowest[1] / slowest[0], "x", at_least=2, aim=4)
 
 
 def corrected(model: Path) -> Path:

@@ -166,4 +166,4 @@ def test_the_profile_suits_the_release_and_adds_udp_only_where_ros_does_not(
     profiles = ElementTree.fromstring(node_profile(environment))
     transports = profiles.find("participant/rtps/userTransports")
     assert [each.text for each in transports] == ["large_shared_memory", *udp]
-    assert profiles.findtext(f"data_reader/times/{delay}/nanosec") == "2000000"
+    assert profiles.findtext(f"data_reader/times/{delay}/nanosec") == "1000000"

@@ -22,10 +22,10 @@ _SHARED_MEMORY = "/dev/shm"
 # A killed process leaves its segment behind, and Docker gives 64 MB in all.
 _SPARE_SHARED_MEMORY = 256 << 20
 
-# Ask for a frame's missing parts after 2 ms, not 5. Any sooner, and they may still be on their way.
+# Ask for a frame's missing parts after 1 ms, not 5. With no delay it asks for those on their way.
 _PROMPT_READER = """
 <data_reader profile_name="prompt" is_default_profile="true">
-  <times><{delay}><sec>0</sec><nanosec>2000000</nanosec></{delay}></times>
+  <times><{delay}><sec>0</sec><nanosec>1000000</nanosec></{delay}></times>
 </data_reader>
 """
 
