@@ -1,6 +1,5 @@
 """Time and memory by frame size and class count: Python, `plor`, ROS, the page and the trainer."""
 
-import os
 import tempfile
 import time
 from importlib.util import find_spec
@@ -39,8 +38,7 @@ def run() -> None:
 def measure(model: Path) -> None:
     keep_dds_on_this_computer()
     keep_freed_memory()
-    os.environ.update(default_profile())
-    with tempfile.TemporaryDirectory() as folder:
+    with default_profile(), tempfile.TemporaryDirectory() as folder:
         sizes = {"{}x{}".format(*size): costs(model, size) for size in SIZES}
         classes = {}
         for count in CLASS_COUNTS:

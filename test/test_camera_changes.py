@@ -91,6 +91,7 @@ def test_lost_frames_point_to_the_profile(running, lose_frames):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one core")
+@pytest.mark.skipif(os.environ.get("ROS_DISTRO") == "humble", reason="its threads have no names")
 def test_repeated_losses_move_the_listeners_and_nothing_else(running, lose_frames):
     def threads_held_to_a_core():
         lose_frames()

@@ -92,7 +92,8 @@ def test_frames_dropped_in_bursts_are_blamed_on_dds_and_not_on_the_model(clock):
         for gap in (0.094, 0.003, 0.003):
             clock.now += gap
             health.received()
-        assert health.dropped()
+        assert health.burst == 2
+        health.dropped()
     message = report(health).message
     assert message.startswith("dropping frames: they come in bursts") and str(PROFILE) in message
 

@@ -76,7 +76,10 @@ def node_profile(environment: Mapping[str, str] = os.environ) -> bytes:
 
 @contextmanager
 def default_profile() -> Iterator[None]:
-    """Give our profile to a process whose first node is made within, unless the user has a say."""
+    """Give our profile to ROS, if it starts within and the user has no say.
+
+    The file needs a real path, as Humble resolves it, and only this folder is sure to be writable.
+    """
     if not is_ours_to_set_up():
         yield
         return

@@ -49,24 +49,25 @@ class StreamHealth:
         self._totals: Counter[str] = Counter()
         self._recent: deque[tuple[float, str, float]] = deque()  # time, event, latency
         self._fault = ""
-        self._gap = self._usual_gap = 0.0  # seconds between arrivals
+        self._usual_gap = 0.0  # seconds between arrivals
+        self.burst = 0  # how many of the latest frames came close behind another
 
     def received(self) -> float:
         """Count an arrival, and return its time for `answered`."""
         now = self._record("received")
-        self._gap, self._last_arrival = now - self._last_arrival, now
-        self._usual_gap += (min(self._gap, _LONGEST_USUAL_GAP) - self._usual_gap) / 8
+        gap, self._last_arrival = now - self._last_arrival, now
+        self.burst = self.burst + 1 if gap < self._usual_gap / 2 else 0
+        self._usual_gap += (min(gap, _LONGEST_USUAL_GAP) - self._usual_gap) / 8
         return now
 
     def answered(self, arrival: float) -> None:
         self._record("answered", self._clock() - arrival)
 
-    def dropped(self) -> bool:
-        """Count a frame that the latest replaced, and return whether they came in a burst."""
+    def dropped(self) -> None:
+        """Count a frame that the latest replaced."""
         self._record("dropped")
-        if in_burst := self._gap < self._usual_gap / 2:
+        if self.burst:
             self._record("in burst")
-        return in_burst
 
     def lost(self, count: int) -> None:
         """Count frames that DDS did not deliver."""

@@ -43,13 +43,13 @@ def run(name: str) -> int:
         signal.signal(number, lambda *_: endings.put(None))
     threading.excepthook = lambda failure: endings.put(failure.exc_value)
     loop = _Loop(NODES[name])
-    loop.start()
-
-    status = _report(name, endings.get())
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    loop.stop()
-    loop.join(_PATIENCE)
+    with default_profile():
+        loop.start()
+        status = _report(name, endings.get())
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        loop.stop()
+        loop.join(_PATIENCE)
     if loop.is_alive():  # still compiling kernels, which cannot be interrupted
         sys.stdout.flush()
         os._exit(status)
@@ -78,6 +78,7 @@ class _Loop(threading.Thread):
         import cv2
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
 
         cv2.setNumThreads(1)
         module, _, class_name = self._node_class.partition(":")
@@ -85,10 +86,12 @@ class _Loop(threading.Thread):
         if self._stopping:
             return
         with contextlib.ExitStack() as cleanup:
-            with default_profile():
-                _start_ros()
-                cleanup.callback(rclpy.try_shutdown)
-                node = node_class()
+            try:
+                rclpy.init(args=_ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)
+            except RuntimeError as error:
+                raise InputError(f"ROS did not start: {str(error).splitlines()[0]}") from error
+            cleanup.callback(rclpy.try_shutdown)
+            node = node_class()
             cleanup.callback(node.destroy_node)
             executor = SingleThreadedExecutor()
             cleanup.callback(executor.shutdown, 0)  # its finaliser complains if left to the end
@@ -101,16 +104,6 @@ class _Loop(threading.Thread):
     def stop(self) -> None:
         self._stopping = True
         self._wake()
-
-
-def _start_ros() -> None:
-    import rclpy
-    from rclpy.signals import SignalHandlerOptions
-
-    try:
-        rclpy.init(args=_ros_arguments(), signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        raise InputError(f"ROS did not start: {str(error).splitlines()[0]}") from error
 
 
 def _ros_arguments() -> list[str]:

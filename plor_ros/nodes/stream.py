@@ -98,11 +98,12 @@ class CameraStream:
                 self._long_unwanted.trigger()
             return
         self._unwanted_since = math.inf
+        if self._health.burst > 1:  # one late frame is usual with an untuned camera
+            LISTENERS.note_frame_astray()
         if not self._is_due(arrival):
             return
-        displaced = self._worker.submit(partial(self._process, message, arrival), key=self)
-        if displaced and self._health.dropped():
-            LISTENERS.note_frame_astray()
+        if self._worker.submit(partial(self._process, message, arrival), key=self):
+            self._health.dropped()
 
     def _lose(self, count: int) -> None:
         self._health.lost(count)
