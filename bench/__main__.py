@@ -14,7 +14,7 @@ from bench.inputs import Unavailable
 
 # Each is a module of this package with a `run()` that prints its figures.
 SECTIONS = {
-    "robot": "the robot preset: accuracy, confidence, speed and training (about 20 minutes)",
+    "robot": "the robot preset: accuracy, confidence, speed and training (about 10 minutes)",
     "paper": "the paper presets: time per frame, threads, training and accuracy",
     "experiments": "the paper's Table 1 and Figures 2 to 4 (8 core-minutes)",
     "teaching": "a simulated user's strokes: accuracy, and the time of a refit (about 6 minutes)",
